@@ -1,0 +1,1 @@
+"""Rules, wording and delivery."""

@@ -1,0 +1,87 @@
+"""How likely a rule's event is, read off a forecast's quantiles."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from iceblink.alerts.rules import Rule
+from iceblink.models.contract import QUANTILES, Forecast
+from iceblink.models.scores import probability_beyond
+
+FEWEST_YEARS_FOR_A_PERCENTILE = 10
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """The newest live `operational` forecast, as alert rules see it."""
+
+    issued: pd.Timestamp
+    now: pd.Timestamp
+    forecast: Forecast
+    history: Callable[[], pd.DataFrame]
+    """The product's observations up to the issue's cut-off."""
+    label: Callable[[pd.Timestamp], str]
+
+
+@dataclass(frozen=True)
+class Finding:
+    target: str
+    probability: float
+    text: str
+    """One line that says where, when, what and how likely. It is sent for an all-clear too."""
+
+
+def assess_quantiles(rule: Rule, outlook: Outlook) -> list[Finding]:
+    """For each target, the coming time at which the event is likeliest."""
+    rows = _coming_rows(rule, outlook)
+    rows = rows.assign(threshold=_thresholds(rule, rows, outlook)).dropna(subset="threshold")
+    chance = probability_beyond(
+        rows[list(QUANTILES)].to_numpy(float), rows["threshold"].to_numpy(float), rule.looks_low
+    )
+    if rule.ignore_below is not None:
+        chance = np.where(rows["threshold"] < rule.ignore_below, 0.0, chance)
+    ranked = rows.assign(chance=chance).sort_values(["chance", "lead"], ascending=[False, True])
+    return [
+        Finding(row["target"], row["chance"], _describe(rule, row, outlook))
+        for _, row in ranked.drop_duplicates("target").iterrows()
+    ]
+
+
+def _coming_rows(rule: Rule, outlook: Outlook) -> pd.DataFrame:
+    rows = outlook.forecast.series
+    chosen = rows["valid"] >= outlook.issued
+    if rule.within is not None:
+        chosen &= rows["lead"] <= rule.within
+    if rule.targets:
+        chosen &= rows["target"].isin(rule.targets)
+    return rows[chosen]
+
+
+def _percentile(rule: Rule) -> float | None:
+    return rule.below_percentile if rule.looks_low else rule.above_percentile
+
+
+def _thresholds(rule: Rule, rows: pd.DataFrame, outlook: Outlook) -> list[float | None]:
+    percentile = _percentile(rule)
+    if percentile is None:
+        return [rule.below if rule.looks_low else rule.above] * len(rows)
+    past = outlook.history()
+    by_month = past.groupby([past["target"], past["valid"].dt.month])["value"]
+    enough = by_month.count() >= FEWEST_YEARS_FOR_A_PERCENTILE
+    usual = by_month.quantile(percentile / 100)[enough].to_dict()
+    return [usual.get(key) for key in zip(rows["target"], rows["valid"].dt.month, strict=True)]
+
+
+def _describe(rule: Rule, row: pd.Series, outlook: Outlook) -> str:
+    side = "below" if rule.looks_low else "above"
+    percentile = _percentile(rule)
+    origin = ""
+    if percentile is not None:
+        name = {0.0: "record low", 100.0: "record high"}.get(percentile, f"percentile {percentile:g}")
+        origin = f" (the month's {name})"
+    return (
+        f"{row['target']}, {outlook.label(row['valid'])}: {row['chance']:.0%} chance {side} "
+        f"{row['threshold']:.4g} {row['unit']}{origin}; median {row['q50']:.4g}"
+    )

@@ -1,0 +1,1 @@
+"""The commands. They import lazily, so that reading the archive stays quick."""

@@ -1,0 +1,1 @@
+"""Simulated providers in their native formats, for the demo and the tests."""

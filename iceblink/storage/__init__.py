@@ -1,0 +1,1 @@
+"""The archive: tables, files, vintages and queries."""

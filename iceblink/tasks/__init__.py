@@ -1,0 +1,1 @@
+"""Prefect tasks, each written once for all products."""
