@@ -1,0 +1,69 @@
+"""From a saved file to text, within a size limit."""
+
+import csv
+import gzip
+import io
+import zipfile
+import zlib
+from collections.abc import Iterator
+
+import charset_normalizer
+from python_calamine import CalamineError, CalamineWorkbook
+
+from iceblink.errors import BadInput
+
+MAX_BYTES = 256 * 2**20
+_GZIP, _ZIP, _OLD_EXCEL = b"\x1f\x8b", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+
+
+def sheets(data: bytes) -> Iterator[str]:
+    """The text of a file, or of each sheet of a workbook, with `\\n` line ends."""
+    if data.startswith(_GZIP):
+        data = _gunzip(data)
+    check_size(len(data))
+    if data.startswith((_ZIP, _OLD_EXCEL)):
+        yield from _workbook_sheets(data)
+    else:
+        yield _decode(data)
+
+
+def check_size(size: int) -> None:
+    """Refuse a table that would not fit in memory."""
+    if size > MAX_BYTES:
+        raise BadInput(f"it holds more than {MAX_BYTES // 2**20} MB; split it into smaller files")
+
+
+def _gunzip(data: bytes) -> bytes:
+    try:
+        return gzip.GzipFile(fileobj=io.BytesIO(data)).read(MAX_BYTES + 1)
+    except (OSError, EOFError, zlib.error) as error:
+        raise BadInput(f"the gzip file is damaged or cut short ({error})") from error
+
+
+def _decode(data: bytes) -> str:
+    match = charset_normalizer.from_bytes(data).best()
+    if match is None:
+        raise BadInput("this is not a text file; save it as CSV in UTF-8")
+    text = str(match).lstrip("\ufeff").replace("\0", "")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _workbook_sheets(data: bytes) -> Iterator[str]:
+    try:
+        if data.startswith(_ZIP):
+            parts = zipfile.ZipFile(io.BytesIO(data)).infolist()
+            check_size(sum(part.file_size for part in parts))
+        workbook = CalamineWorkbook.from_filelike(io.BytesIO(data))
+        for name in workbook.sheet_names:
+            rows = workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(
+                skip_empty_area=False
+            )
+            text = io.StringIO()
+            csv.writer(text, lineterminator="\n").writerows(map(_as_shown, row) for row in rows)
+            yield text.getvalue()
+    except (zipfile.BadZipFile, CalamineError) as error:
+        raise BadInput(f"this is neither a text file nor a readable workbook ({error})") from error
+
+
+def _as_shown(cell: object) -> object:
+    return int(cell) if isinstance(cell, float) and cell.is_integer() else cell
