@@ -1,0 +1,24 @@
+"""Fitted state as one flat mapping of named arrays, which can be stored without pickle."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Arrays = dict[str, Array]
+
+
+def nest(prefix: str, arrays: Mapping[str, Array]) -> Arrays:
+    """Put the arrays of one part under a prefix, so that several parts share one mapping."""
+    return {f"{prefix}/{name}": values for name, values in arrays.items()}
+
+
+def unnest(prefix: str, arrays: Mapping[str, Array]) -> Arrays:
+    """Take back the arrays that `nest` put under a prefix; empty if there are none."""
+    start = f"{prefix}/"
+    return {
+        name.removeprefix(start): values
+        for name, values in arrays.items()
+        if name.startswith(start)
+    }

@@ -1,0 +1,1 @@
+"""Ensembles of small networks, trained together as one batch."""

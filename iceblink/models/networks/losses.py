@@ -1,0 +1,56 @@
+"""Losses. Each gives one value per target, which the trainer masks, weighs and averages.
+
+A prediction is (members, batch, outputs) and a target (members, batch) or (members, batch, n).
+"""
+
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor, nn
+
+Loss = Callable[[Tensor, Tensor], Tensor]
+
+
+def squared_error(prediction: Tensor, target: Tensor) -> Tensor:
+    """The loss whose best prediction is the mean."""
+    error = prediction.reshape(target.shape) - target
+    return error * error
+
+
+def absolute_error(prediction: Tensor, target: Tensor) -> Tensor:
+    """The loss whose best prediction is the median."""
+    return (prediction.reshape(target.shape) - target).abs()
+
+
+def percentage_error(prediction: Tensor, target: Tensor) -> Tensor:
+    """The absolute error in per cent of the target."""
+    return 100 * absolute_error(prediction, target) / target.abs().clamp_min(1e-7)
+
+
+def cross_entropy(logits: Tensor, target: Tensor) -> Tensor:
+    """For one logit per class, and targets that count classes from 0."""
+    return -logits.log_softmax(-1).gather(-1, target.long().unsqueeze(-1)).squeeze(-1)
+
+
+def binary_cross_entropy(logits: Tensor, target: Tensor) -> Tensor:
+    """For one logit per target, and targets from 0 to 1."""
+    return nn.functional.binary_cross_entropy_with_logits(
+        logits.reshape(target.shape), target, reduction="none"
+    )
+
+
+def gaussian(prediction: Tensor, target: Tensor) -> Tensor:
+    """Negative log likelihood. Outputs are all the means, then all the log standard deviations."""
+    mean, log_deviation = (half.reshape(target.shape) for half in prediction.chunk(2, -1))
+    standard = (target - mean) * torch.exp(-log_deviation)
+    return log_deviation + 0.5 * standard * standard
+
+
+def pinball(levels: Sequence[float]) -> Loss:
+    """The mean quantile score. Outputs are the first target's levels, then the second's..."""
+
+    def loss(prediction: Tensor, target: Tensor) -> Tensor:
+        error = target.unsqueeze(-1) - prediction.reshape(*target.shape, len(levels))
+        return (error * prediction.new_tensor(levels) + torch.relu(-error)).mean(-1)
+
+    return loss
