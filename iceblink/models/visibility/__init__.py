@@ -1,0 +1,1 @@
+"""Visibility at sea: diagnosis from weather, the dynamic Bayesian network and calibration."""
