@@ -1,0 +1,1 @@
+"""Monthly sea-ice extent of both hemispheres and their regions."""
