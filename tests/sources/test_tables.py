@@ -190,7 +190,7 @@ def test_rows_come_back_as_written_with_formulas_disarmed():
     content = "Log\nTime;Air C;SLP;Note;\n21.3.2024;-1,50;998;=1+1;\n\n1.3.2024;;0998;a, b;\n"
     table = read_table(content.encode(), COLUMNS)
     assert table.found == {"time", "air_c", "pressure_hpa"}
-    assert table.with_columns({"p": [0.5, np.nan]}).splitlines() == [
+    assert table.with_columns({"p": [0.5, np.nan]}).to_csv(index=False).splitlines() == [
         "Time,Air C,SLP,Note,p",
         '21.3.2024,"-1,50",998,\'=1+1,0.5',
         '1.3.2024,,0998,"a, b",',

@@ -31,8 +31,8 @@ class Table:
     rows: pd.DataFrame
     found: frozenset[str]
 
-    def with_columns(self, added: pd.DataFrame | Mapping[str, Any]) -> str:
-        """The writer's rows as CSV, in order, followed by `added`, which has one value a row.
+    def with_columns(self, added: pd.DataFrame | Mapping[str, Any]) -> pd.DataFrame:
+        """The writer's rows, in order, followed by `added`, which has one value a row.
 
         A cell that a spreadsheet would run as a formula gets an apostrophe in front.
         """
@@ -40,7 +40,7 @@ class Table:
         kept = self.rows.loc[:, ~self.rows.columns.isin(extra.columns)]
         kept = kept.replace(_FORMULA, r"'\1", regex=True)
         kept.columns = kept.columns.str.replace(_FORMULA, r"'\1", regex=True)
-        return pd.concat([kept, extra], axis="columns").to_csv(index=False, lineterminator="\n")
+        return pd.concat([kept, extra], axis="columns")
 
 
 def read_table(
@@ -80,7 +80,7 @@ def _values(
     cells = rows[header.positions[column.name]].str.strip().rename(column.name)
     if column.kind == "text":
         codes, spellings = cells.factorize()
-        return pd.Series(spellings.str.normalize("NFC").take(codes), rows.index)
+        return pd.Series(pd.Index(spellings).str.normalize("NFC").take(codes), rows.index)
     if column.kind == "time":
         cells = _with_clock(cells, rows, header)
         return parse_times(cells[cells != ""], order).reindex(rows.index)
@@ -96,14 +96,14 @@ def _with_clock(cells: "pd.Series[str]", rows: pd.DataFrame, header: Header) -> 
     if not dates or not clocks or header.positions[str(cells.name)] not in (dates[0], clocks[0]):
         return cells
     date, clock = rows[dates[0]].str.strip(), rows[clocks[0]].str.strip()
-    if not clock.str.fullmatch(_CLOCK).any() or date.str.contains(r"[1-9]\d?:|:[1-9]").any():
+    if not clock.str.fullmatch(_CLOCK).any() or date.str.contains(r"[1-9]\d?:|:[1-9]|T\d").any():
         return cells
     if (untimed := (clock == "") & (date != "")).any():
-        refuse(date[untimed].rename(cells.name), "has no time of day beside it; add one")
+        refuse(date[untimed].rename(str(cells.name)), "has no time of day beside it; add one")
     clock = clock.str.replace(r"^(\d\d?)(\d\d) ?[zZ]?$", r"\1:\2", regex=True)
     clock = clock.str.replace(r"^(\d\d?)$", r"\1:00", regex=True)
     day = date.str.removesuffix(" 00:00:00")  # a workbook's dates come with a midnight
-    return (day + " " + clock).str.strip().rename(cells.name)
+    return (day + " " + clock).str.strip().rename(str(cells.name))
 
 
 def _named(rows: pd.DataFrame, header: Header) -> pd.DataFrame:

@@ -45,6 +45,8 @@ class Column:
     bounds: tuple[float, float] | None = None
     missing: tuple[float, ...] = ()
     unit: str = ""
+    open_ended: bool = False
+    """Whether `>10` and `10+` are read as 10."""
 
     def has_unit(self, text: str) -> bool:
         """Whether `text` spells this column's unit."""

@@ -20,7 +20,7 @@ _MAX_HEADER_LENGTH = 50_000
 _SEPARATORS = (",", ";", "\t", "|", " ")
 _REMARK = re.compile(r"\s*(#(?!n/a|[\w/]+[!?]$|\d)|```)", re.IGNORECASE)
 _SUMMARY = re.compile(r"\s*(grand )?(totals?|sum|mean|average)\W*", re.IGNORECASE)
-_VALUE = re.compile(r"\W*\d(?!0\^)")
+_VALUE = {"number": re.compile(r"\W*\d(?!0\^)"), "time": re.compile(r"(?!.*8601)\D*\d")}
 
 
 @dataclass(frozen=True)
@@ -186,7 +186,8 @@ def _without_units(rows: pd.DataFrame, header: Header, measured: list[Column]) -
     if rows.empty:
         return rows
     first = {each: str(rows.iat[0, header.positions[each.name]]).strip() for each in measured}
-    if any(map(_VALUE.match, first.values())) or all(c.lower() in EMPTY for c in first.values()):
+    valued = any(_VALUE[column.kind].match(cell) for column, cell in first.items())
+    if valued or all(cell.lower() in EMPTY for cell in first.values()):
         return rows
     for column, unit in first.items():
         if column.contradicts(unit):

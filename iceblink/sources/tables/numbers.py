@@ -99,6 +99,8 @@ def _written_numbers(
 def _tidy(cell: str, column: Column) -> str:
     """The cell with an ordinary sign and digits, and without the column's own unit."""
     text = unicodedata.normalize("NFKC", cell).replace("\u2212", "-").replace("\u2013", "-")
+    if column.open_ended:
+        text = text.lstrip(">≥= ").removesuffix("+")
     if negative := re.fullmatch(r"\(([\d., ]+)\)|([\d., ]+)-", text):
         return f"-{negative[1] or negative[2]}"
     parts = _NUMBER_AND_UNIT.fullmatch(text) if len(text) < 100 else None

@@ -24,7 +24,7 @@ def sheets(data: bytes) -> Iterator[str]:
     if data.startswith((_ZIP, _OLD_EXCEL)):
         yield from _workbook_sheets(data)
     else:
-        yield _decode(data)
+        yield decode(data)
 
 
 def check_size(size: int) -> None:
@@ -40,7 +40,8 @@ def _gunzip(data: bytes) -> bytes:
         raise BadInput(f"the gzip file is damaged or cut short ({error})") from error
 
 
-def _decode(data: bytes) -> str:
+def decode(data: bytes) -> str:
+    """Text in whatever encoding it was saved, with `\\n` line ends."""
     match = charset_normalizer.from_bytes(data).best()
     if match is None:
         raise BadInput("this is not a text file; save it as CSV in UTF-8")

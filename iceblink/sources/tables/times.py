@@ -47,7 +47,7 @@ def _written_times(cells: "pd.Series[str]", order: DateOrder | None) -> "pd.Seri
         iso.where(iso.str.fullmatch(_ISO_START)), format="ISO8601", utc=True, errors="coerce"
     ).dt.as_unit("us")
     if (rest := times.isna()).any():
-        times[rest] = pd.to_datetime([_free_time(text) for text in iso[rest]], utc=True)
+        times[rest] = pd.to_datetime(iso[rest].astype(object).map(_free_time), utc=True)
     return times
 
 
