@@ -25,7 +25,7 @@ class Normal:
 
     @property
     def quantiles(self) -> Floats:
-        return self.mean[..., None] + self.spread[..., None] * NORMAL_QUANTILES
+        return np.asarray(self.mean[..., None] + self.spread[..., None] * NORMAL_QUANTILES)
 
 
 def by_year(values: Floats, extra_months: int = 0) -> Floats:

@@ -21,7 +21,7 @@ class Smoothing:
     """How far errors are borrowed, since one series, month and lead gives one error a year."""
 
     half_life_years: float = 10.0
-    next_month: float = 0.15
+    next_month: float = 0.05
     """The weight of each adjacent calendar month."""
     lead_width: float = 0.3
     """The width of the kernel over the logarithm of the lead."""
@@ -40,7 +40,7 @@ class Calibration:
         A series whose data are `late` by some months gets the spread of as much longer a lead.
         """
         leads, series = np.indices(mean.shape)
-        months = (issue_month + leads) % 12
+        months: Integers = (issue_month + np.arange(len(mean))[:, None]) % 12
         reach = leads if late is None else np.minimum(leads + late, len(mean) - 1)
         offsets = self.scale[months, reach, series][..., None] * self.shape[season(months), reach]
         return np.asarray(mean[..., None] + offsets)

@@ -7,7 +7,7 @@ MODELS = (
     members.baseline("trend-season", baselines.trend_season),
     members.baseline("damped-persistence", baselines.damped_persistence),
     members.seasonal_process("seasonal-gp"),
-    members.corrected("regression", regression.CORRECTION),
-    members.corrected("boosting", boosting.CORRECTION),
+    regression.MODEL,
+    boosting.MODEL,
     operational.MODEL,
 )

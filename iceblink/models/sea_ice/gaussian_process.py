@@ -21,6 +21,7 @@ from iceblink.models.sea_ice.regions import NORTHERN, SOUTHERN, TARGETS, columns
 FEWEST_YEARS = 8
 SCALE_FLOOR = 0.15
 SCALE_POWER = 0.85
+SCALE_SMOOTHING = 0.4
 CALENDAR_STEP = 240
 """Factors are made for whole decades of half months, so that issues share them."""
 ARCTIC_SEAS_IN_THE_TOTAL = 4
@@ -86,14 +87,20 @@ def backtest(history: History, kernel: Kernel = KERNEL) -> Floats:
 def _standardise(history: History, first: int, last: int) -> tuple[Floats, Floats, Floats]:
     """The half-month steps before `last` in standard units, and each step's centre and scale."""
     parts = history.means[:first], history.ends[:first]
-    scale = np.stack([variability(part, SCALE_FLOOR) for part in parts], axis=1) ** SCALE_POWER
+    scale = np.stack([variability(part, SCALE_FLOOR) for part in parts], axis=1)
     table = by_year(np.stack(parts, axis=1))
     years = np.isfinite(table).sum(axis=0)
     centre = ratio(np.nansum(table, axis=0), np.where(years >= FEWEST_YEARS, years, 0.0))
-    centre, scale = centre.reshape(24, -1), scale.reshape(24, -1)
+    centre, scale = centre.reshape(24, -1), _smoothed(scale.reshape(24, -1)) ** SCALE_POWER
     values = np.stack([history.means[:last], history.ends[:last]], axis=1).reshape(2 * last, -1)
     steps = np.arange(2 * last) % 24
     return (values - centre[steps]) / scale[steps], centre, scale
+
+
+def _smoothed(scale: Floats) -> Floats:
+    """Noise in the ratio of adjacent scales would pass straight into the first lead."""
+    either_side = (np.roll(scale, 1, axis=0) + np.roll(scale, -1, axis=0)) / 2
+    return np.asarray(scale + SCALE_SMOOTHING * np.nan_to_num(either_side - scale))
 
 
 def _alike(standard: Floats) -> Iterator[tuple[list[int], Flags, int]]:
@@ -112,7 +119,7 @@ def _alike(standard: Floats) -> Iterator[tuple[list[int], Flags, int]]:
 def _continue(values: Floats, known: Flags, issues: Integers, kernel: Kernel, seas: int) -> Floats:
     """Each issue's expected monthly means, from the innovations of the steps before it."""
     steps = CALENDAR_STEP * (1 + (len(known) + 2 * LEADS) // CALENDAR_STEP)
-    # Guessing which steps will be known changes no result, but lets the next issue reuse the factor.
+    # A guess at the steps to come changes no result, but lets the next issue reuse the factor.
     calendar = np.tile([True, known[1::2].any()], steps // 2)
     calendar[: len(known)] = known
     factor, loadings = _factorise(kernel, seas, calendar.tobytes())

@@ -48,7 +48,7 @@ class History:
 
     @property
     def has_weather(self) -> bool:
-        known = np.isfinite(self.weather).any(axis=1)
+        known = np.isfinite(self.weather).sum(axis=1) > 0
         return bool(known[-2:].any() and known.sum() >= 12 * FEWEST_YEARS)
 
     @cached_property

@@ -11,7 +11,7 @@ from iceblink.models.contract import DISTRIBUTION, Forecast
 from iceblink.models.scores import Floats
 from iceblink.models.sea_ice.history import LEADS, ceiling
 from iceblink.models.sea_ice.observations import Observations
-from iceblink.models.sea_ice.regions import TARGETS
+from iceblink.models.sea_ice.regions import TARGETS, columns
 
 UNIT = "million km2"
 MOST_MONTHS_BEHIND = 24
@@ -66,11 +66,10 @@ def _rows(issued: pd.Timestamp, targets: list[str], values: Floats) -> pd.DataFr
     )
 
 
-def means_of(forecast: Forecast) -> Floats:
-    """A forecast's means as (lead, all 21 series)."""
+def distribution_of(forecast: Forecast) -> Floats:
+    """A forecast's mean and quantiles as (lead, all 21 series, 8)."""
     rows = forecast.series
-    means = np.full((LEADS, len(TARGETS)), np.nan)
-    means[rows["lead"].to_numpy() - 1, pd.Index(TARGETS).get_indexer(pd.Index(rows["target"]))] = (
-        rows["mean"]
-    )
-    return means
+    values = np.full((LEADS, len(TARGETS), len(DISTRIBUTION)), np.nan)
+    cells = rows["lead"].to_numpy() - 1, columns(*rows["target"].tolist())
+    values[cells] = np.column_stack([rows[name] for name in DISTRIBUTION])
+    return values

@@ -41,28 +41,24 @@ def seasonal_process(name: str) -> Model:
         return from_backtest(job.view, job.view.once(past_cases).first_guess)
 
     def predict(job: Job) -> Forecast:
-        return calibrated(job.view, job.view.once(_current_case).first_guess[0], job.weights(name))
+        return calibrated(job.view, job.view.once(current_case).first_guess[0], job.weights(name))
 
     return Model(name, predict, fit)
 
 
-def corrected(name: str, correction: Correction) -> Model:
-    def fit(job: Job) -> Weights:
-        cases = job.view.once(past_cases)
-        backtest = correction.backtest(cases, job.view.once(history))
-        return from_backtest(job.view, backtest) | nest("correction", correction.learn(cases))
-
-    def predict(job: Job) -> Forecast:
-        weights, past = job.weights(name), job.view.once(history)
-        case = job.view.once(_current_case)
-        mean = correction.forecast(unnest("correction", weights), case, past)[0]
-        return calibrated(job.view, mean, weights, weather_notes(past))
-
-    return Model(name, predict, fit)
+def fit_correction(correction: Correction, view: View) -> Weights:
+    cases = view.once(past_cases)
+    backtest = correction.backtest(cases, view.once(history))
+    return from_backtest(view, backtest) | nest("correction", correction.learn(cases))
 
 
-def weather_notes(past: History) -> list[str]:
-    return [] if past.has_weather else [ICE_ALONE]
+def corrected_mean(correction: Correction, view: View, weights: Weights) -> Floats:
+    learnt = unnest("correction", weights)
+    return np.asarray(correction.forecast(learnt, view.once(current_case), view.once(history))[0])
+
+
+def weather_notes(view: View) -> list[str]:
+    return [] if view.once(history).has_weather else [ICE_ALONE]
 
 
 def from_backtest(view: View, backtest: Floats) -> Weights:
@@ -71,12 +67,27 @@ def from_backtest(view: View, backtest: Floats) -> Weights:
     return {"backtest": backtest.astype(np.float32), **calibration.to_weights()}
 
 
-def calibrated(view: View, mean: Floats, weights: Weights, notes: Sequence[str] = ()) -> Forecast:
-    """The forecast about `mean`, (lead, all 21 series)."""
+def calibrated(
+    view: View,
+    mean: Floats,
+    weights: Weights,
+    notes: Sequence[str] = (),
+    opinion: tuple[Floats, float] | None = None,
+) -> Forecast:
+    """The forecast about `mean`, (lead, all 21 series).
+
+    `opinion` is other quantiles and their share. It holds only for series whose data are on time.
+    """
     ice, past = view.once(observe), view.once(history)
     quantiles = Calibration.from_weights(weights).quantiles(mean, past.issue % 12, past.late)
+    if opinion is not None:
+        other, share = opinion
+        quantiles += share * (past.late == 0)[:, None] * np.nan_to_num(other - quantiles)
     present = columns(*ice.targets)
-    forecast = to_forecast(ice, mean[:, present], quantiles[:, present], notes)
+    return _flag_stalls(to_forecast(ice, mean[:, present], quantiles[:, present], notes), past)
+
+
+def _flag_stalls(forecast: Forecast, past: History) -> Forecast:
     stalled = np.array(TARGETS)[past.late > baselines.months_behind(past.means)]
     if not stalled.size:
         return forecast
@@ -84,17 +95,22 @@ def calibrated(view: View, mean: Floats, weights: Weights, notes: Sequence[str] 
     return replace(forecast, notes=(note, *forecast.notes), degraded=True)
 
 
-def past_cases(view: View) -> Cases:
+def long_history(view: View) -> History:
     past = view.once(history)
     if np.isfinite(past.means).sum(axis=0).max() < 12 * FEWEST_YEARS:
         raise NotEnoughData(
             f"this model needs {FEWEST_YEARS} years of sea-ice observations before "
             f"{view.issued:%Y-%m}"
         )
+    return past
+
+
+def past_cases(view: View) -> Cases:
+    past = long_history(view)
     return describe(past, np.arange(past.issue), gaussian_process.backtest(past))
 
 
-def _current_case(view: View) -> Cases:
+def current_case(view: View) -> Cases:
     past = view.once(history)
     issues = np.array([past.issue])
     return describe(past, issues, gaussian_process.forecast(past, issues))

@@ -66,8 +66,9 @@ def observe(view: View) -> Observations:
 
 def truth(view: View) -> pd.DataFrame:
     """The monthly means as `target, valid, value`."""
-    months = view.once(observe).monthly.rename_axis(index="valid", columns="target")
-    return months.unstack().dropna().rename("value").reset_index()
+    months = view.once(observe).monthly.reset_index(names="valid")
+    rows = months.melt("valid", var_name="target").dropna(ignore_index=True)
+    return rows[["target", "valid", "value"]]
 
 
 def from_tables(tables: Mapping[str, pd.DataFrame], issued: pd.Timestamp) -> Observations:
@@ -126,7 +127,7 @@ def _summarise(daily: Floats, starts: NDArray[np.int64], *, trailing: bool) -> F
         ends = filled[windows] @ _unsmoothing_weights()
     else:
         ends = filled[last_days]
-    return np.clip([means, ends], 0, filled[np.isfinite(filled)].max(initial=0))
+    return np.array([means, ends]).clip(0, daily[np.isfinite(daily)].max(initial=0))
 
 
 def _bridged(daily: Floats, days_ahead: int) -> Floats:

@@ -5,26 +5,28 @@ from dataclasses import replace
 import numpy as np
 
 from iceblink.errors import NotEnoughData
+from iceblink.models.baselines import damped_persistence
 from iceblink.models.blending import blend, blend_weights
 from iceblink.models.calibration import season
 from iceblink.models.contract import OPERATIONAL, Forecast, Job, Model, Weights
 from iceblink.models.scores import Floats
+from iceblink.models.sea_ice.gaussian_process import FEWEST_YEARS
 from iceblink.models.sea_ice.history import LEADS, History, history
-from iceblink.models.sea_ice.issue import means_of
-from iceblink.models.sea_ice.members import calibrated, from_backtest, weather_notes
+from iceblink.models.sea_ice.issue import distribution_of
+from iceblink.models.sea_ice.members import calibrated, from_backtest, long_history, weather_notes
 from iceblink.models.sea_ice.regions import SOUTHERN, TARGETS, columns
 
-MEMBERS = ("seasonal-gp", "regression", "boosting")
+MEMBERS = ("damped-persistence", "seasonal-gp", "regression", "boosting")
 SHRINKAGE = 0.01
+BOOSTED_SHARE = 0.5
+"""Of the quantiles. Trees know today's state, and past errors each sea's own habits."""
 TRUST_IN_THE_TOTAL = 0.5
 
 
 def fit(job: Job) -> Weights:
-    past = job.view.once(history)
+    past = long_history(job.view)
     backtests = {name: _backtest(job, name, past) for name in MEMBERS}
     tested = {name: means for name, means in backtests.items() if means is not None}
-    if not tested:
-        raise NotEnoughData(f"none of {', '.join(MEMBERS)} could be back-tested")
     means, issues = np.array(list(tested.values())), np.arange(past.issue)
     weights = blend_weights(past.outcomes(issues) - means, 0, SHRINKAGE)
     blended = add_up(blend(means, weights[season(issues)]), past.ceiling)
@@ -34,15 +36,15 @@ def fit(job: Job) -> Weights:
 def predict(job: Job) -> Forecast:
     fitted, past = job.weights(OPERATIONAL), job.view.once(history)
     names = fitted["members"].tolist()
-    used = [name for name in names if name in job.members]
-    if not used:
+    given = {name: distribution_of(job.members[name]) for name in names if name in job.members}
+    if not given:
         raise NotEnoughData(f"none of {', '.join(MEMBERS)} gave a forecast")
-    weights = fitted["blend"][season(np.array(past.issue))][:, [names.index(name) for name in used]]
-    mean = blend(np.array([means_of(job.members[name]) for name in used]), weights)
-    left_out = [f"Left out of the blend: {name}." for name in MEMBERS if name not in used]
-    notes = [*left_out, *weather_notes(past)]
-    forecast = calibrated(job.view, add_up(mean, past.ceiling), fitted, notes)
-    by_lead = dict(zip(used, weights.T.round(3).tolist(), strict=True))
+    weights = fitted["blend"][season(np.array(past.issue))][:, list(map(names.index, given))]
+    mean = add_up(blend(np.array(list(given.values()))[..., 0], weights), past.ceiling)
+    notes = [f"Left out of the blend: {name}." for name in MEMBERS if name not in given]
+    boosted = (given["boosting"][..., 1:], BOOSTED_SHARE) if "boosting" in given else None
+    forecast = calibrated(job.view, mean, fitted, notes + weather_notes(job.view), boosted)
+    by_lead = dict(zip(given, weights.T.round(3).tolist(), strict=True))
     return replace(forecast, details={"weights_by_lead": by_lead})
 
 
@@ -63,11 +65,15 @@ def add_up(means: Floats, ceiling: Floats) -> Floats:
 
 
 def _backtest(job: Job, name: str, past: History) -> Floats | None:
+    means = np.full((past.issue, LEADS, len(TARGETS)), np.nan)
+    if name == "damped-persistence":
+        for issue in range(12 * FEWEST_YEARS, past.issue):
+            means[issue] = damped_persistence(past.means[:issue], LEADS).mean
+        return means.clip(0, past.ceiling)
     try:
         stored = job.weights(name)["backtest"][: past.issue]
     except NotEnoughData:
         return None
-    means = np.full((past.issue, LEADS, len(TARGETS)), np.nan)
     means[: len(stored)] = stored
     return means
 

@@ -8,11 +8,13 @@ All three borrow from nearby leads.
 import numpy as np
 
 from iceblink.models.calibration import lead_kernel
-from iceblink.models.contract import Weights
+from iceblink.models.contract import Forecast, Job, Model, Weights
 from iceblink.models.scores import Floats
+from iceblink.models.sea_ice import members
 from iceblink.models.sea_ice.history import LEADS
 from iceblink.models.sea_ice.predictors import IS_NORTHERN, Cases, Correction
 
+NAME = "regression"
 PREDICTORS = ("month", "last_day", "west", "east", "hemisphere", "warmth")
 LEAD_WIDTH = 0.3
 HEMISPHERE_RIDGE, SEASON_RIDGE, REGION_RIDGE = 3000.0, 3000.0, 3000.0
@@ -56,4 +58,11 @@ def _ridge(moments: Floats, start: Floats, penalty: float) -> Floats:
     return np.linalg.solve(system, moments[..., -1:] + weight * start[..., None])[..., 0]
 
 
+def predict(job: Job) -> Forecast:
+    weights = job.weights(NAME)
+    mean = members.corrected_mean(CORRECTION, job.view, weights)
+    return members.calibrated(job.view, mean, weights, members.weather_notes(job.view))
+
+
 CORRECTION = Correction(learn, expected_miss)
+MODEL = Model(NAME, predict, lambda job: members.fit_correction(CORRECTION, job.view))
