@@ -1,0 +1,1 @@
+"""Coastal sea level: regions, gauge signals and the models that forecast them."""
