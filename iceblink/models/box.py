@@ -35,10 +35,7 @@ class Box:
     @property
     def label(self) -> str:
         """Such as `30N-46N-6W-37E`."""
-        edges = zip(
-            (self.south, self.north, self.west, self.east), ["NS"] * 2 + ["EW"] * 2, strict=True
-        )
-        return "-".join(f"{abs(edge):g}{signs[int(edge < 0)]}" for edge, signs in edges)
+        return edges_label(self.south, self.north, self.west, self.east)
 
     def centres(self, step: float) -> tuple[Floats, Floats]:
         """Latitudes and longitudes, both ascending, of the cells that tile the box."""
@@ -68,3 +65,8 @@ class Box:
 def wrap_longitude(lon: ArrayLike) -> Floats:
     """Longitudes from -180 up to, but not including, 180."""
     return (np.asarray(lon, dtype=float) + 180) % 360 - 180
+
+
+def edges_label(south: float, north: float, west: float, east: float) -> str:
+    edges = ((south, "NS"), (north, "NS"), (west, "EW"), (east, "EW"))
+    return "-".join(f"{abs(edge):g}{signs[int(edge < 0)]}" for edge, signs in edges)

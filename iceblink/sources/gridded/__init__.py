@@ -1,0 +1,1 @@
+"""What the gridded sources share: opening, axes, units, months and subset requests."""
