@@ -7,7 +7,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 
-import charset_normalizer
+from bs4.dammit import UnicodeDammit
 from python_calamine import CalamineError, CalamineWorkbook
 
 from iceblink.errors import BadInput
@@ -41,11 +41,10 @@ def _gunzip(data: bytes) -> bytes:
 
 
 def decode(data: bytes) -> str:
-    """Text in whatever encoding it was saved, with `\\n` line ends."""
-    match = charset_normalizer.from_bytes(data).best()
-    if match is None:
-        raise BadInput("this is not a text file; save it as CSV in UTF-8")
-    text = str(match).lstrip("\ufeff").replace("\0", "")
+    """Text with `\\n` line ends: by its byte-order mark, else UTF-8, else Windows-1252."""
+    # A fixed order, because statistical detection misreads tables with one "ø" among numbers.
+    decoded = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup
+    text = (decoded or "").lstrip("\ufeff").replace("\0", "")
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
