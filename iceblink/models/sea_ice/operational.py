@@ -41,9 +41,8 @@ def predict(job: Job) -> Forecast:
         raise NotEnoughData(f"none of {', '.join(MEMBERS)} gave a forecast")
     weights = fitted["blend"][season(np.array(past.issue))][:, list(map(names.index, given))]
     mean = add_up(blend(np.array(list(given.values()))[..., 0], weights), past.ceiling)
-    notes = [f"Left out of the blend: {name}." for name in MEMBERS if name not in given]
     boosted = (given["boosting"][..., 1:], BOOSTED_SHARE) if "boosting" in given else None
-    forecast = calibrated(job.view, mean, fitted, notes + weather_notes(job.view), boosted)
+    forecast = calibrated(job.view, mean, fitted, weather_notes(job.view), boosted)
     by_lead = dict(zip(given, weights.T.round(3).tolist(), strict=True))
     return replace(forecast, details={"weights_by_lead": by_lead})
 
@@ -72,7 +71,7 @@ def _backtest(job: Job, name: str, past: History) -> Floats | None:
         return means.clip(0, past.ceiling)
     try:
         stored = job.weights(name)["backtest"][: past.issue]
-    except NotEnoughData:
+    except Exception:  # The member's own issue reports why.
         return None
     means[: len(stored)] = stored
     return means
