@@ -83,7 +83,10 @@ class _Backward:
 
 
 class GRUSteps(torch.autograd.Function):
-    """Inputs are (time, members, features, batch). Gate rows: reset, update, candidate."""
+    """Maps (time, members, features, batch) to (members, units, [time,] batch).
+
+    The weights' rows are the reset gate, the update gate and the candidate.
+    """
 
     @staticmethod
     def forward(
@@ -92,7 +95,7 @@ class GRUSteps(torch.autograd.Function):
         """Every state or the last. Popping it leaves the tape no reference to its own output."""
         tape = _Forward(inputs, weight, products)
         ctx.tape, ctx.sequences = tape, sequences
-        return torch.stack(tape.states[1:]) if sequences else tape.states.pop()
+        return torch.stack(tape.states[1:], 2) if sequences else tape.states.pop()
 
     @staticmethod
     def backward(ctx: Any, *output_gradients: Tensor) -> tuple[Tensor | None, ...]:
@@ -101,6 +104,6 @@ class GRUSteps(torch.autograd.Function):
         from_above = output_gradients[0].contiguous()
         gradient = ctx.tape.states[0] if ctx.sequences else from_above
         for step in reversed(range(len(ctx.tape.kept))):
-            gradient = back.step(gradient + from_above[step] if ctx.sequences else gradient)
+            gradient = back.step(gradient + from_above[:, :, step] if ctx.sequences else gradient)
         back.weight[:, 2 * units :, units:] = back.direct.mT
         return torch.stack(back.inputs[::-1]) if back.inputs else None, back.weight, None, None

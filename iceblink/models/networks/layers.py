@@ -41,9 +41,16 @@ class Dense(Layer):
     def forward(self, values: Tensor) -> Tensor:
         """Map (members, ..., inputs) to (members, ..., outputs)."""
         if values.dim() == 3:
-            return torch.baddbmm(self.bias, values, self.weight)
-        rows = torch.baddbmm(self.bias, values.flatten(1, -2), self.weight)
-        return rows.view(*values.shape[:-1], -1)
+            return self.of_rows(values)
+        if values.stride(2) > values.stride(1):  # Recurrent layers leave time outermost: no copy.
+            return Dense.forward(self, values.transpose(1, 2)).transpose(1, 2)
+        return self.of_rows(values.flatten(1, -2)).unflatten(1, values.shape[1:-1])
+
+    def of_rows(self, rows: Tensor) -> Tensor:
+        """Map (members, rows, inputs). Products run fastest along the axis that is contiguous."""
+        if rows.stride(1) == 1:
+            return torch.baddbmm(self.bias.mT, self.weight.mT, rows.mT).mT
+        return torch.baddbmm(self.bias, rows, self.weight)
 
 
 class Conv1D(Dense):

@@ -106,5 +106,5 @@ class GRU(Recurrent):
         if not self.sequences:
             return states.view(len(values), -1, values.shape[1]).mT
         if self.bidirectional:
-            states = torch.cat([states[:, 0::2], states[:, 1::2].flip(0)], 2)
-        return states.permute(1, 3, 0, 2)
+            states = torch.cat([states[0::2], states[1::2].flip(2)], 1)
+        return states.permute(0, 3, 2, 1)

@@ -143,6 +143,7 @@ def train(
 ) -> Trained:
     """Fit an ensemble, from the weights `start` if given. `network` itself is left untouched."""
     random = np.random.default_rng(seed)
+    _retain_freed_memory()
     ensemble = _Ensemble(_prepare(network, training, random, start), training, loss)
     count = len(ensemble.members)
     feed = Feed(samples, count, training.device)
@@ -204,6 +205,11 @@ def _prepare(
     if start is not None:
         _load(network, start)
     return network
+
+
+def _retain_freed_memory() -> None:
+    """Once glibc has freed a block this large, it keeps a step's memory for the next step."""
+    np.empty(31 << 20, np.uint8)
 
 
 def _gains_from_bfloat16(layer: Recurrent, training: Training) -> bool:

@@ -4,7 +4,7 @@ from torch import nn
 from torch.testing import assert_close
 
 from iceblink.models.networks import losses
-from iceblink.models.networks.layers import BatchNorm, Conv1D, Dropout, MaxPool
+from iceblink.models.networks.layers import BatchNorm, Conv1D, Dense, Dropout, MaxPool
 from iceblink.models.networks.recurrent import GRU, LSTM
 
 
@@ -107,3 +107,11 @@ def test_dropout_keeps_the_mean_and_rests_when_predicting():
 def test_losses_on_worked_examples(loss, prediction, target, expected):
     found = loss(torch.tensor([[prediction]]), torch.tensor([[target]]))
     assert_close(found, torch.tensor([[float(expected)]]))
+
+
+@pytest.mark.parametrize("order", [(0, 1, 2, 3), (0, 2, 1, 3), (0, 3, 2, 1)])
+def test_a_dense_layer_gives_the_same_for_any_memory_layout(order):
+    layer, values = seeded(Dense(2, 3, 5)), draw(2, 4, 6, 3)
+    layer.bias.detach().add_(draw(2, 1, 5))
+    expected = values @ layer.weight[:, None] + layer.bias[:, None]
+    assert_close(layer(values.permute(order).contiguous().permute(order)), expected)
