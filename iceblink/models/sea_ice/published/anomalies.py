@@ -6,6 +6,7 @@ No value informs its own expectation, so anomalies in training are like those of
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from iceblink.models.baselines import FEWEST_YEARS, by_year, ratio
 from iceblink.models.scores import Floats
@@ -38,12 +39,10 @@ def climate(values: Floats) -> Climate:
     table = by_year(values, 12)
     line = _line(table).clip(min=0)
     variance = _earlier_mean((table - line) ** 2, SCATTER_HALF_LIFE_YEARS, fewest=2)
-    known = np.isfinite(variance)
-    shared = ratio(np.nansum(variance, axis=1, keepdims=True), 1.0 * known.sum(1, keepdims=True))
+    expected, variance = (np.concatenate(part)[: len(values) + 12] for part in (line, variance))
+    shared = pd.DataFrame(variance).rolling(12, min_periods=1).mean().to_numpy()
     unit = np.sqrt(variance + SHARED_VARIANCE * shared + 1e-24)
-    months = (len(table) * 12, values.shape[1])
-    parts = (line, np.sqrt(variance), unit)
-    return Climate(*(part.reshape(months)[: len(values) + 12] for part in parts))
+    return Climate(expected, np.sqrt(variance), unit)
 
 
 def _line(table: Floats) -> Floats:
