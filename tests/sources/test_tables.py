@@ -75,6 +75,11 @@ def test_ordinary_forms_give_the_clean_result(form):
     pd.testing.assert_frame_equal(values(SAME[form]), values(CLEAN))
 
 
+@pytest.mark.parametrize(("name", "encoding"), [("Bjørnøya", "cp1252"), ("Диксон", "utf-16")])
+def test_names_survive_windows_encodings(name, encoding):
+    assert values(CLEAN.replace("Hopen", name).encode(encoding))["station"][0] == name
+
+
 def test_a_workbook_is_searched_sheet_by_sheet():
     book, file = openpyxl.Workbook(), io.BytesIO()
     book.active.append(["Notes"])
@@ -132,7 +137,7 @@ def test_unclear_dates_are_refused(cell):
     ("content", "message"),
     [
         ("", "empty"),
-        (b"\x89PNG\r\n\x1a\n" + bytes(range(256)) * 4, "not a text file|no column"),
+        (b"\x89PNG\r\n\x1a\n" + bytes(range(256)) * 4, "no column"),
         (gzip.compress(CLEAN.encode())[:-12], "cut short"),
         (b"PK\x03\x04 and no more", "workbook"),
         (CLEAN.replace("air_c", "air_f"), "no column named air_c; if 'air_f'"),
@@ -160,6 +165,11 @@ def test_other_columns_settle_what_three_decimals_mean():
     assert values(header + "2024-01-01;1.5;1,012")["pressure_hpa"][0] == 1012
     assert values(header + "2024-01-01;1.5;1.012")["pressure_hpa"][0] == 1.012
     assert values(header + "2024-01-01;1,5;1,012")["pressure_hpa"][0] == 1.012
+
+
+def test_a_full_row_that_starts_with_a_hash_is_data():
+    content = "station,time,air_c,slp\n#A1,2024-01-01,1,2\n#remark,,,\n# A2,2024-01-01,1,2\n"
+    assert values(content)["station"].tolist() == ["#A1"]
 
 
 def test_expansion_is_limited(monkeypatch):

@@ -18,7 +18,6 @@ MAX_TITLE_LINES = 2000
 MAX_COLUMNS = 2000
 _MAX_HEADER_LENGTH = 50_000
 _SEPARATORS = (",", ";", "\t", "|", " ")
-_REMARK = re.compile(r"\s*(#(?!n/a|[\w/]+[!?]$|\d)|```)", re.IGNORECASE)
 _SUMMARY = re.compile(r"\s*(grand )?(totals?|sum|mean|average)\W*", re.IGNORECASE)
 _VALUE = {"number": re.compile(r"\W*\d(?!0\^)"), "time": re.compile(r"(?!.*8601)\D*\d")}
 
@@ -101,9 +100,10 @@ def data_rows(header: Header, columns: Sequence[Column]) -> pd.DataFrame:
     # Only a row whose first measured cell is not a value needs a closer look.
     measured = [each for each in columns if each.kind != "text" and each.name in header.positions]
     probe = rows[header.positions[measured[0].name] if measured else 0]
-    odd = rows[~probe.str.match(r"\s*[-+]?\d") | rows[0].str.startswith("#")]
+    odd = rows[~probe.str.match(" *[-+]?[0-9]") | rows[0].str.startswith("#")]
     idle = [line for line, *cells in odd.itertuples(name=None) if _is_idle(cells, header)]
-    return _without_summary(_without_units(rows.drop(index=idle), header, measured))
+    rows = rows.drop(index=idle) if idle else rows
+    return _without_summary(_without_units(rows, header, measured))
 
 
 def _split_regular(header: Header) -> pd.DataFrame | None:
@@ -177,7 +177,13 @@ def _fit(line: int, cells: list[str], header: Header, needed: int) -> list[str]:
 
 def _is_idle(cells: list[str], header: Header) -> bool:
     """An empty row, a remark, or the header again where files were joined."""
-    if not "".join(cells).strip() or _REMARK.match(cells[0]):
+    filled = [cell.strip() for cell in cells if cell.strip()]
+    if not filled or filled[0].startswith("```"):
+        return True
+    # A full row that starts with #12 or #N/A is data.
+    if cells[0].startswith("# ") or (
+        cells[0].startswith("#") and len(filled) * 2 <= len(header.names)
+    ):
         return True
     return all(plain(cell) == plain(name) for cell, name in zip(cells, header.names, strict=False))
 

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from iceblink.sources.tables.columns import EMPTY, Column, refuse
 
-_EITHER_WAY = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
+_EITHER_WAY = "[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}"
 _NUMBER_AND_UNIT = re.compile(r"([-+]?[\d.,' ]*\d[.,]?(?:[eE][-+]?\d+)?) *(.*)", re.ASCII)
 
 
@@ -62,12 +62,12 @@ def parse_numbers(
     values = _plain_numbers(cells)
     # 1.013 among whole numbers may be a thousand and thirteen where commas are decimal.
     if values is None or (notation.separator != "," and cells.str.fullmatch(_EITHER_WAY).any()):
-        values = _written_numbers(cells[~cells.str.lower().isin(EMPTY)], column, notation)
-    values = values[values.notna() & ~values.isin(column.missing)]
+        values = _written_numbers(cells, column, notation)
+    values = values.mask(np.isin(values, column.missing))
     low, high = column.bounds or (-np.inf, np.inf)
     if np.isinf(values).any():
         refuse(cells[values.index[np.isinf(values)]], "is not a finite number; empty the cell")
-    if not (inside := values.between(low, high)).all():
+    if not (inside := values.between(low, high) | values.isna()).all():
         limits = f"{low:g} to {high:g} {column.unit}".strip()
         refuse(cells[values.index[~inside]], f"is outside {limits}; check its unit or empty it")
     return values
@@ -83,7 +83,9 @@ def _plain_numbers(cells: "pd.Series[str]") -> "pd.Series[float] | None":
 def _written_numbers(
     cells: "pd.Series[str]", column: Column, notation: Notation
 ) -> "pd.Series[float]":
-    spellings = cells.drop_duplicates()
+    codes, distinct = cells.factorize()
+    spellings = cells[~pd.Series(codes).duplicated().to_numpy()]
+    spellings = spellings[~spellings.str.lower().isin(EMPTY)]
     tidy = spellings.map(lambda cell: _tidy(cell, column)).astype("str")
     mark = notation.mark_for(tidy)
     if mark is None and (unclear := tidy.str.fullmatch(_EITHER_WAY)).any():
@@ -93,7 +95,8 @@ def _written_numbers(
     if values.isna().any():
         unit = f" in {column.unit}" if column.unit else ""
         refuse(spellings[values.isna()], f"is not a number{unit}; correct it or empty the cell")
-    return cells.map(dict(zip(spellings, values, strict=True))).astype(float)
+    by_code = values.set_axis(pd.Index(spellings)).reindex(distinct).to_numpy()
+    return pd.Series(by_code[codes], cells.index, dtype=float)
 
 
 def _tidy(cell: str, column: Column) -> str:

@@ -30,20 +30,19 @@ FIELDS = {
     "siconc": ("0-1", -0.01, 1.01),
     "sithick": ("m", -0.01, 50),
 }
-# A stored variable: its unit, and the resolution and offset with which it fits 16 bits.
+# A stored variable: its unit and resolution. Powers of two leave zero bits, which compress well.
 VARIABLES = {
-    "air_temperature_c": ("degC", 0.02, 0),
-    "dew_point_c": ("degC", 0.02, 0),
-    "relative_humidity_pct": ("%", 0.1, 0),
-    "surface_temperature_c": ("degC", 0.02, 0),
-    "wind_speed_ms": ("m s-1", 0.05, 0),
-    "wind_east_ms": ("m s-1", 0.1, 0),
-    "wind_north_ms": ("m s-1", 0.1, 0),
-    "pressure_hpa": ("hPa", 0.05, 1000),
-    "ice_fraction": ("1", 0.01, 0),
-    "model_visibility_km": ("km", 0.02, 0),
+    "air_temperature_c": ("degC", 1 / 32),
+    "dew_point_c": ("degC", 1 / 32),
+    "relative_humidity_pct": ("%", 1 / 8),
+    "surface_temperature_c": ("degC", 1 / 32),
+    "wind_speed_ms": ("m s-1", 1 / 16),
+    "wind_east_ms": ("m s-1", 1 / 8),
+    "wind_north_ms": ("m s-1", 1 / 8),
+    "pressure_hpa": ("hPa", 1 / 8),
+    "ice_fraction": ("1", 1 / 128),
+    "model_visibility_km": ("km", 1 / 64),
 }
-_COMPRESSED = {"zlib": True, "complevel": 1, "shuffle": True}
 
 
 def axes(step: float = STEP_DEG) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
@@ -66,7 +65,7 @@ def to_weather(fields: xr.Dataset, step: float = STEP_DEG) -> xr.Dataset:
     fields = _interpolate(fields, *axes(step))
     for field in fields.values():
         _check_unit(field)
-    weather = xr.Dataset({name: _packed(name, data) for name, data in _derive(fields).items()})
+    weather = xr.Dataset({name: _rounded(name, data) for name, data in _derive(fields).items()})
     weather["sea"] = _sea(fields)
     weather["lat"].attrs = {"standard_name": "latitude", "units": "degrees_north"}
     weather["lon"].attrs = {"standard_name": "longitude", "units": "degrees_east"}
@@ -117,21 +116,13 @@ def _sea(fields: xr.Dataset) -> xr.DataArray:
     sea = sea.any("step") if "step" in sea.dims else sea
     if "time" in fields.dims and "time" not in sea.dims:
         sea = sea.expand_dims(time=fields["time"])
-    sea.attrs, sea.encoding = {}, dict(_COMPRESSED)
-    return sea
+    return sea.drop_attrs()
 
 
-def _packed(name: str, data: xr.DataArray) -> xr.DataArray:
-    unit, resolution, offset = VARIABLES[name]
-    data = data.astype(np.float32)
-    data.attrs = {"units": unit}
-    data.encoding = _COMPRESSED | {
-        "dtype": "int16",
-        "scale_factor": np.float32(resolution),
-        "add_offset": np.float32(offset),
-        "_FillValue": np.int16(-32768),
-    }
-    return data
+def _rounded(name: str, data: xr.DataArray) -> xr.DataArray:
+    unit, resolution = VARIABLES[name]
+    rounded: xr.DataArray = ((data / resolution).round() * resolution).astype(np.float32)
+    return rounded.drop_attrs(deep=False).assign_attrs(units=unit)
 
 
 def _interpolate(
