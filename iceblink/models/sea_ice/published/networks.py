@@ -1,7 +1,7 @@
 """The four recurrent networks: Ali et al.'s LSTM, and Sureja's CNN+LSTM, BiLSTM and LSTM."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from torch import nn
@@ -86,10 +86,10 @@ class Network:
         fitting, recent = rows.split(HELD_OUT_MONTHS) if self.hold_out else (rows, rows)
         samples, checks = (Samples(_inputs(part), part.targets) for part in (fitting, recent))
         network, validation = self._network(rows), checks if self.hold_out else None
-        label = self.architecture.__name__
-        fitted = train(
-            network, samples, self.training, seed=seed, validation=validation, label=label
-        )
+        # A home with few series would otherwise get too few steps to learn anything.
+        batch = min(self.training.batch_size, max(32, len(fitting) // 32))
+        training, label = replace(self.training, batch_size=batch), self.architecture.__name__
+        fitted = train(network, samples, training, seed=seed, validation=validation, label=label)
         errors = predict(network, fitted.weights, checks.inputs).mean(axis=0) - recent.targets
         return nest("network", fitted.weights) | {"errors": (errors**2).mean(axis=0)}
 
