@@ -101,6 +101,7 @@ def test_a_workbook_is_searched_sheet_by_sheet():
         "21/03/2024 18:00",
         "3/21/24 6:00 PM",
         "21.03.2024 18:00",
+        "21.03.2024 18.00.00",
         "21 Mar 2024 18:00 UTC",
         "2024032118",
         "45372.75",
@@ -126,7 +127,17 @@ def test_day_and_month_order_comes_from_the_column_or_the_caller():
 
 
 @pytest.mark.parametrize(
-    "cell", ["06:00", "2024-02-30", "2024-13-01", "2024.5", "2024-03-21 18:00 CST", "9999-01-01"]
+    "cell",
+    [
+        "06:00",
+        "2024-02-30",
+        "2024-13-01",
+        "2024.5",
+        "2024-03-21 18:00 CST",
+        "9999-01-01",
+        "24-03-21",
+        "06:00 01/02/2024",
+    ],
 )
 def test_unclear_dates_are_refused(cell):
     with pytest.raises(BadInput, match=r"line 3, column time"):
@@ -176,6 +187,11 @@ def test_expansion_is_limited(monkeypatch):
     monkeypatch.setattr(text, "MAX_BYTES", 2**20)
     with pytest.raises(BadInput, match="more than 1 MB"):
         values(gzip.compress(bytes(2**22)))
+
+
+def test_endless_empty_rows_are_refused():
+    with pytest.raises(BadInput, match="more than 5,000,000 lines"):
+        values(HEADER + "\n" * 5_000_001)
 
 
 def test_nsidc_daily_layout():

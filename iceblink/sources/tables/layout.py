@@ -5,7 +5,7 @@ import difflib
 import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pandas as pd
 import pyarrow as pa
@@ -15,7 +15,8 @@ from iceblink.errors import BadInput
 from iceblink.sources.tables.columns import EMPTY, Column, plain
 
 MAX_TITLE_LINES = 2000
-MAX_COLUMNS = 2000
+MAX_COLUMNS, MAX_LINES, MAX_CELLS = 2000, 5_000_000, 60_000_000
+_MAX_TITLE_LENGTH = 1_000_000
 _MAX_HEADER_LENGTH = 50_000
 _SEPARATORS = (",", ";", "\t", "|", " ")
 _SUMMARY = re.compile(r"\s*(grand )?(totals?|sum|mean|average)\W*", re.IGNORECASE)
@@ -54,7 +55,7 @@ def _candidates(text: str, columns: Sequence[Column]) -> Iterator[tuple[Header, 
     spellings = {
         each.name: [plain(name) for name in (each.name, *each.aliases)] for each in columns
     }
-    lines = re.finditer(r"(.*)\n?", text)
+    lines = re.finditer(r"(.*)\n?", text[:_MAX_TITLE_LENGTH])
     for number, line in zip(range(1, MAX_TITLE_LINES), lines, strict=False):
         if line[1].strip() and len(line[1]) < _MAX_HEADER_LENGTH:
             splits = (_read_names(number, line[1], mark, spellings) for mark in _SEPARATORS)
@@ -74,11 +75,13 @@ def _read_names(number: int, line: str, separator: str, spellings: dict[str, lis
 def _accept(header: Header, body: str) -> Header:
     if len(header.names) > MAX_COLUMNS:
         raise BadInput(f"it has more than {MAX_COLUMNS} columns")
+    if body.count("\n") > (most := min(MAX_LINES, MAX_CELLS // len(header.names))):
+        raise BadInput(f"it has more than {most:,} lines; split it into smaller files")
     keys = [plain(name) for name in header.names]
     for column, position in header.positions.items():
         if keys.count(keys[position]) > 1:
             raise BadInput(f"line {header.line} names column {column} twice; remove one")
-    return Header(header.line, header.separator, header.names, header.positions, body)
+    return replace(header, body=body)
 
 
 def _explain(nearest: Header | None, columns: Sequence[Column]) -> str:

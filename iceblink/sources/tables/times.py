@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from typing import Literal
 
 import dateutil.parser
@@ -34,7 +35,7 @@ def parse_times(cells: "pd.Series[str]", order: DateOrder | None) -> "pd.Series[
     spellings = cells.drop_duplicates()
     times = _written_times(spellings, order)
     if (unread := ~times.dt.year.between(_FIRST_YEAR, _LAST_YEAR)).any():
-        refuse(spellings[unread], f"is not a date with a known time zone; {_FIX}")
+        refuse(spellings[unread], f"is not a clear date and time zone; {_FIX}")
     by_spelling = times.dt.tz_localize(None).dt.as_unit("ns").set_axis(pd.Index(spellings))
     return by_spelling.reindex(pd.Index(cells)).set_axis(cells.index)
 
@@ -54,6 +55,8 @@ def _written_times(cells: "pd.Series[str]", order: DateOrder | None) -> "pd.Seri
 def _date_order(cells: "pd.Series[str]", texts: list[str]) -> DateOrder:
     """Which of day and month comes first, if the column proves it."""
     dates = {at: date for at, text in enumerate(texts) if (date := _YEAR_LAST.fullmatch(text))}
+    if short := [at for at, date in dates.items() if date[2] == "-" and len(date[4]) == 2]:
+        refuse(cells.iloc[short], f"could have the year first or last; {_FIX}")
     if any(int(date[1]) > 12 for date in dates.values()):
         return "day-first"
     if any(int(date[3]) > 12 for date in dates.values()):
@@ -68,7 +71,9 @@ def _date_order(cells: "pd.Series[str]", texts: list[str]) -> DateOrder:
 def _year_first(text: str, order: DateOrder) -> str:
     if date := _YEAR_LAST.fullmatch(text):
         day, month = (date[1], date[3]) if order == "day-first" else (date[3], date[1])
-        return f"{_full_year(date[4])}-{month:0>2}-{day:0>2}{date[5]}"
+        clock = re.sub(r"^ (\d\d?)\.(\d\d)\b", r" \1:\2", date[5])  # 06.30, as in Norway
+        clock = re.sub(r"^( \d\d?:\d\d)\.(\d\d)$", r"\1:\2", clock)
+        return f"{_full_year(date[4])}-{month:0>2}-{day:0>2}{clock}"
     if short := _MONTH_AND_YEAR.fullmatch(text):  # a spreadsheet shows 1982-02 as Feb-82
         return f"{short[1]} {_full_year(short[2])}"
     return text
@@ -86,7 +91,10 @@ def _free_time(text: str) -> datetime | None:
             return None
         # dateutil reads UTC+1 the POSIX way, as an hour behind.
         text = re.sub(r"(UTC|GMT) ?(?=[-+])", "", text[:100])
-        time = dateutil.parser.parse(text, default=datetime(1, 1, 1), tzinfos=_offset)
+        parse = partial(dateutil.parser.parse, text, default=datetime(1, 1, 1), tzinfos=_offset)
+        time = parse()
+        if not text[:4].isdigit() and time != parse(dayfirst=True):
+            return None
         return time.astimezone(UTC) if time.year >= _FIRST_YEAR else None
     except (ValueError, OverflowError, OSError):
         return None

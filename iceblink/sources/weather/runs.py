@@ -142,7 +142,7 @@ def _read(centre: Centre, path: Path, request: Request[OptionsT]) -> list[Batch]
 
 def _whole(centre: Centre, run: xr.Dataset) -> xr.Dataset:
     """One run's analysis alone, or all of its steps with every field at each."""
-    hours = run.indexes["step"] / pd.Timedelta(hours=1)
+    hours = pd.TimedeltaIndex(run.indexes["step"]) / pd.Timedelta(hours=1)
     filled = run.notnull().any(["time", "lat", "lon"])
     held = {str(name): set(hours[layers.to_numpy()]) for name, layers in filled.items()}
     present = set().union(*held.values())
