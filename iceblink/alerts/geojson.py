@@ -13,7 +13,7 @@ from shapely.affinity import translate
 
 from iceblink.errors import BadInput
 from iceblink.models.arrays import Array
-from iceblink.sources.tables.text import _decode as decode
+from iceblink.sources.tables.text import decode
 
 LARGEST_FILE_BYTES = 5_000_000
 DEEPEST_NESTING = 32

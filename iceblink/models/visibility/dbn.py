@@ -5,6 +5,8 @@ Inference and EM run on all chains at once. Arrays are (slices, chains, ...).
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
+from operator import imul
 from typing import Self
 
 import numpy as np
@@ -17,7 +19,7 @@ BINS = 10
 MISSING = BINS
 RANGES = np.array([(50, 100), (-2, 13), (-30, 15), (0, 20), (970, 1040), (-5, 15)], float)
 """Each factor is cut into equal bins over this range; the outer bins are open."""
-MONTHS = 12
+MONTHS, JOINED, CHAINS_IN_CACHE = 12, 3, 500
 # The paper's Table 5: from the level of a row to that of a column, one day later.
 PAPER_TRANSITIONS = normalised(np.array([
     [0.330, 0.221, 0.167, 0.143, 0.072, 0.034, 0.032, 0.000, 0.000, 0.000],
@@ -90,11 +92,24 @@ def discretise(factors: Array) -> Array:
 
 def likelihoods(dbn: Dbn, bins: Array, trust: float = 1.0) -> Array:
     """The children's evidence for each level. `trust` under 1 allows for their correlation."""
-    table = np.pad(dbn.emissions**trust, ((0, 0), (0, 1), (0, 0)), constant_values=1)
-    product = table[0].take(bins[..., 0], axis=0)
-    for factor in range(1, len(table)):
-        product *= table[factor].take(bins[..., factor], axis=0)
-    return np.asarray(product)
+    return _looked_up(_joint_tables(dbn, trust), bins)
+
+
+def _joint_tables(dbn: Dbn, trust: float) -> list[Array]:
+    """One table for each three children, so that a slice costs two look-ups instead of six."""
+    tables = np.pad(dbn.emissions**trust, ((0, 0), (0, 1), (0, 0)), constant_values=1)
+    return [
+        reduce(lambda a, b: (a[:, None] * b).reshape(-1, COUNT), tables[first : first + JOINED])
+        for first in range(0, len(tables), JOINED)
+    ]
+
+
+def _looked_up(tables: list[Array], bins: Array) -> Array:
+    found = []
+    for number, table in enumerate(tables):
+        own = np.moveaxis(bins[..., number * JOINED : (number + 1) * JOINED], -1, 0)
+        found.append(table.take(reduce(lambda a, b: a * (BINS + 1) + b, own.astype(np.int16)), 0))
+    return reduce(imul, found)
 
 
 def forward(start: Array, transition: Array, evidence: Array) -> tuple[Array, Array]:
@@ -122,8 +137,10 @@ def smooth(start: Array, transition: Array, evidence: Array) -> tuple[Array, Arr
 
 def predict_days(dbn: Dbn, month: int, bins: Array, days: int, trust: float = 1.0) -> Array:
     """The belief on the last day of evidence, and on each of the next `days`."""
-    transition = dbn.transitions[month]
-    belief = forward(dbn.start[month], transition, likelihoods(dbn, bins, trust))[0][-1]
+    start, transition, tables = dbn.start[month], dbn.transitions[month], _joint_tables(dbn, trust)
+    parts = np.array_split(bins, bins.shape[1] // CHAINS_IN_CACHE + 1, axis=1)
+    last = [forward(start, transition, _looked_up(tables, part))[0][-1].copy() for part in parts]
+    belief = np.concatenate(last)
     return np.stack([belief @ np.linalg.matrix_power(transition, day) for day in range(days + 1)])
 
 

@@ -63,6 +63,12 @@ def diagnose(fitted: Arrays, conditions: pd.DataFrame, local: bool = True) -> Ar
     return chances
 
 
+def diagnose_table(fitted: Arrays, rows: pd.DataFrame) -> Array:
+    """For a user's rows. One without any weather gets no estimate, which is not a clear one."""
+    empty = rows[list(features.WEATHER)].isna().all(axis="columns").to_numpy()
+    return np.where(empty[:, None], np.nan, diagnose(fitted, rows))
+
+
 def _columns(conditions: pd.DataFrame, sites: Array | None) -> features.Columns:
     columns = features.present(conditions) | features.around(conditions)
     if sites is None:

@@ -16,6 +16,7 @@ WIND, PRESSURE = "wind_speed_ms", "pressure_hpa"
 WEATHER = (HUMIDITY, AIR, WIND, PRESSURE)
 FACTORS = (HUMIDITY, SURFACE, AIR, WIND, PRESSURE, "sea_minus_air_c")
 """The paper's six."""
+COLDEST_SEA_C = -2.5
 NEIGHBOUR_HOURS = (-6, -3, 3, 6)
 LONGEST_GAP_HOURS = 12
 USUAL_WINDOW, FEWEST_FOR_USUAL = "21D", 20
@@ -31,8 +32,10 @@ def numbers(conditions: pd.DataFrame, name: str) -> Array:
 
 
 def six_factors(conditions: pd.DataFrame) -> Array:
-    measured = [numbers(conditions, name) for name in FACTORS[:-1]]
-    return np.column_stack([*measured, numbers(conditions, SURFACE) - numbers(conditions, AIR)])
+    """A surface too cold to be open sea counts as unknown: ships do not report ice."""
+    humidity, surface, air, wind, pressure = (numbers(conditions, name) for name in FACTORS[:-1])
+    surface = np.where(surface > COLDEST_SEA_C, surface, np.float32(np.nan))
+    return np.column_stack([humidity, surface, air, wind, pressure, surface - air])
 
 
 def tracks(conditions: pd.DataFrame) -> Array:

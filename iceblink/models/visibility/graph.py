@@ -1,7 +1,6 @@
 """The DBN as a pgmpy network, for inspection, export and as the oracle of the batched pass."""
 
-from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from pgmpy.factors.discrete import TabularCPD
 from pgmpy.models import DiscreteBayesianNetwork, DynamicBayesianNetwork
@@ -12,19 +11,19 @@ from iceblink.models.visibility.dbn import Dbn
 from iceblink.models.visibility.features import FACTORS
 
 LEVEL = "visibility_level"
+Node: TypeAlias = tuple[str, int]
 
 
-def _tables(dbn: Dbn, month: int) -> list[tuple[tuple[str, int], list[tuple[str, int]], Array]]:
-    """Each node of two slices, with its parents and its table."""
-    hidden = [
-        ((LEVEL, 0), [], dbn.start[month][:, None]),
-        ((LEVEL, 1), [(LEVEL, 0)], dbn.transitions[month].T),
-    ]
-    return hidden + [
-        ((factor, time), [(LEVEL, time)], table)
-        for time in (0, 1)
+def _tables(dbn: Dbn, month: int, slices: int) -> list[tuple[Node, list[Node], Array]]:
+    """Each node, with its parents and its table."""
+    first: tuple[Node, list[Node], Array] = (LEVEL, 0), [], dbn.start[month][:, None]
+    later = [((LEVEL, at), [(LEVEL, at - 1)], dbn.transitions[month].T) for at in range(1, slices)]
+    children = [
+        ((factor, at), [(LEVEL, at)], table)
+        for at in range(slices)
         for factor, table in zip(FACTORS, dbn.emissions, strict=True)
     ]
+    return [first, *later, *children]
 
 
 def _built(network: Any, tables: list[tuple[Any, list[Any], Array]]) -> Any:
@@ -38,13 +37,18 @@ def _built(network: Any, tables: list[tuple[Any, list[Any], Array]]) -> Any:
 
 def declare_graph(dbn: Dbn, month: int) -> Any:
     """The month's network (from 0) as a `DynamicBayesianNetwork`."""
-    return _built(DynamicBayesianNetwork(), _tables(dbn, month))
+    return _built(DynamicBayesianNetwork(), _tables(dbn, month, 2))
 
 
-def export_graph(dbn: Dbn, month: int, path: Path) -> None:
-    """Write two slices as XMLBIF, which Weka, GeNIe and pgmpy read."""
+def unrolled_graph(dbn: Dbn, month: int, slices: int) -> Any:
+    """The same as a plain Bayesian network, whose nodes are named `<variable>_<slice>`."""
     tables = [
-        (f"{name}_{time}", [f"{parent}_{when}" for parent, when in parents], table)
-        for (name, time), parents, table in _tables(dbn, month)
+        (f"{name}_{at}", [f"{parent}_{when}" for parent, when in parents], table)
+        for (name, at), parents, table in _tables(dbn, month, slices)
     ]
-    path.write_text(str(XMLBIFWriter(_built(DiscreteBayesianNetwork(), tables))), "utf-8")
+    return _built(DiscreteBayesianNetwork(), tables)
+
+
+def as_xmlbif(dbn: Dbn, month: int) -> str:
+    """Two slices, which define all the others."""
+    return str(XMLBIFWriter(unrolled_graph(dbn, month, 2)))

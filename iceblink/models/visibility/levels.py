@@ -63,11 +63,10 @@ def chance_below(below: Array, km: float) -> Array:
     return np.asarray(from_cumulative(below) @ covered)
 
 
-def quantile_km(chances: Array, probability: float) -> Array:
-    with np.errstate(divide="ignore", invalid="ignore"):
-        reached = (probability - (chances.cumsum(-1) - chances)) / chances
-    filled = np.nan_to_num(reached).clip(0, 1) @ np.diff(BOUNDS_KM)
-    return np.where(np.isnan(chances[..., 0]), np.nan, filled)
+def quantiles_km(chances: Array, probabilities: tuple[float, ...]) -> list[Array]:
+    under, widths = chances.cumsum(-1) - chances, np.diff(BOUNDS_KM).astype(chances.dtype)
+    steepness = 1 / np.maximum(chances, 1e-12)
+    return [((each - under) * steepness).clip(0, 1) @ widths for each in probabilities]
 
 
 def monthly_frequencies(reports: pd.DataFrame) -> Array:

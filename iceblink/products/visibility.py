@@ -1,0 +1,141 @@
+"""Visibility over the sea north of 65N, every 6 hours to 72 hours ahead."""
+
+from collections.abc import Mapping, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Annotated
+
+import pandas as pd
+from pydantic import Field, ValidationInfo, field_validator
+
+from iceblink.alerts.areas import Area, Sea, by_target, default_areas, read_areas
+from iceblink.alerts.assess import Finding, Outlook
+from iceblink.alerts.rules import Rule
+from iceblink.models.arrays import Array
+from iceblink.models.contract import Job, Model, View
+from iceblink.models.visibility import levels, metrics
+from iceblink.products.calendar import Calendar
+from iceblink.products.product import Product
+from iceblink.section import Section
+from iceblink.sources.source import Want
+
+NAME = "visibility"
+FOG = Rule(name="fog", product=NAME, below=1, probability=0.4)
+FOOTER = "Automatic guidance, not an official warning. Areas are approximate."
+# GFS is complete 5.5 hours after its start, and ECMWF, its fallback, after 7.6.
+RUNS_AFTER_HOURS, WAITS_HOURS = 6, 2
+
+
+class Options(Section):
+    every_run: bool = False
+    """Issue from each of the day's four weather runs, not only from that of 00 UTC."""
+    areas: tuple[Path, ...] = ()
+    """GeoJSON files of further areas, routes and points, relative to the home folder."""
+    default_areas: bool = True
+    effort: Annotated[float, Field(ge=0.01, le=5)] = 1.0
+    """Scales the number of trees, networks and training steps."""
+
+    @field_validator("areas", mode="before")
+    @classmethod
+    def _from_the_home(cls, given: object, info: ValidationInfo) -> object:
+        home = Path((info.context or {}).get("home", ""))
+        names = given if isinstance(given, list | tuple) else [given]
+        return [home / Path(str(name)).expanduser() for name in names]
+
+
+DEMO = {"effort": 0.15}
+
+
+def watched_areas(options: Options) -> dict[str, Area]:
+    own = [area for path in options.areas for area in read_areas(path)]
+    return by_target([*(default_areas() if options.default_areas else []), *own])
+
+
+def declare(options: Options) -> Product:
+    starts = (0, 6, 12, 18) if options.every_run else (0,)
+    runs, areas = tuple(f"{hour:02}" for hour in starts), cache(lambda: watched_areas(options))
+    return Product(
+        name=NAME,
+        title="Arctic visibility",
+        calendar=_calendar(starts),
+        inputs=(
+            *(Want(source, "runs", runs) for source in ("gfs", "ecmwf")),
+            Want("era5", "weather"),
+            *(Want(source) for source in ("ghcnh", "icoads", "reports")),
+        ),
+        models=lambda: _models(areas(), options.effort),
+        baselines=("climatology", "persistence", "gfs"),
+        observe=_observe,
+        targets=() if options.areas else tuple(areas()),
+        ready=_has_a_weather_run,
+        rules=(FOG,),
+        assess=lambda rule, outlook: _assess(rule, outlook, areas()),
+        alert_footer=FOOTER,
+        alert_picture=lambda outlook: _picture(outlook, areas()),
+        metrics=metrics.scores,
+        estimate=_estimate,
+    )
+
+
+def _calendar(starts: tuple[int, ...]) -> Calendar:
+    ticks = {
+        (start + RUNS_AFTER_HOURS + late) % 24 for start in starts for late in (0, WAITS_HOURS)
+    }
+    return Calendar(
+        frequency=f"{24 // len(starts)}h",
+        cron=f"0 {','.join(map(str, sorted(ticks)))} * * *",
+        runs_after=pd.Timedelta(hours=RUNS_AFTER_HOURS),
+        waits=pd.Timedelta(hours=WAITS_HOURS),
+        observes_until=pd.Timedelta(0),
+        pull_cron=None,
+        lead_unit="hours",
+    )
+
+
+def _models(areas: Mapping[str, Area], effort: float) -> Sequence[Model]:
+    from iceblink.models.visibility.forecasts import catalogue
+
+    def weights(lat: Array, lon: Array, mask: Array) -> dict[str, tuple[Array, Array]]:
+        sea = Sea(lat, lon, mask)
+        return {target: sea.weights(area) for target, area in areas.items()}
+
+    return catalogue(weights, effort)
+
+
+def _has_a_weather_run(view: View) -> bool:
+    from iceblink.models.visibility.weather import current_run
+
+    return view.once(current_run)[0] is not None
+
+
+def _observe(view: View) -> pd.DataFrame:
+    from iceblink.models.visibility.weather import synoptic_reports
+
+    reports = view.once(synoptic_reports)
+    # Ships share masked call signs, so a report is known by its position too.
+    where = reports["lat"].round(2).astype(str) + "," + reports["lon"].round(2).astype(str)
+    names = {"time": "valid", "visibility_km": "value", "visibility_capped": "capped"}
+    rows = reports[[*names, "lat", "lon"]].rename(columns=names)
+    return rows.assign(target=reports["station"] + "@" + where, field=NAME)
+
+
+def _assess(rule: Rule, outlook: Outlook, areas: Mapping[str, Area]) -> list[Finding]:
+    from iceblink.alerts.navigation import assess
+
+    return assess(rule, outlook, areas)
+
+
+def _picture(outlook: Outlook, areas: Mapping[str, Area]) -> bytes:
+    from iceblink.web.polar import alert_map
+
+    return alert_map(outlook, list(areas.values()))
+
+
+def _estimate(path: Path, job: Job) -> pd.DataFrame:
+    from iceblink.models.visibility.diagnosis import diagnose_table
+    from iceblink.sources.reports import read_conditions
+
+    table = read_conditions(path)
+    below = levels.cumulative(diagnose_table(job.weights("diagnosis"), table.values))
+    chances = {name: levels.chance_below(below, km) for km, name in levels.HEADLINE.items()}
+    return table.with_columns(pd.DataFrame(chances).round(4))
