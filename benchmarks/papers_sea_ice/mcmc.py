@@ -4,11 +4,12 @@ python -m benchmarks.papers_sea_ice.mcmc [DATA]
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
-from pyro.infer import MCMC, NUTS
+from pyro import infer
 
 from benchmarks.papers_sea_ice.protocols import (
     ALI_LEADS,
@@ -36,8 +37,9 @@ def sample(inputs: Floats, target: Floats, prior: float, draws: int, seed: int) 
         return sum(rows.shape) * log_noise + misfit * torch.exp(-2 * log_noise) / 2
 
     start = {"all": torch.zeros(rows.shape[1] + 1, dtype=torch.float64)}
-    kernel = NUTS(potential_fn=potential, full_mass=True)
-    chain = MCMC(kernel, draws, min(draws, 300), initial_params=start, disable_progbar=True)
+    untyped: Any = infer
+    kernel = untyped.NUTS(potential_fn=potential, full_mass=True)
+    chain = untyped.MCMC(kernel, draws, min(draws, 300), initial_params=start, disable_progbar=True)
     with torch.random.fork_rng():
         torch.manual_seed(seed)
         chain.run()

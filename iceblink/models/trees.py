@@ -54,7 +54,7 @@ def predict_trees(arrays: Mapping[str, Array], features: ArrayLike) -> Array:
     rows = _checked_rows(arrays, features)
     if "link" not in arrays:
         total = sum(arrays["value"].take(leaf, 0) for leaf in _walk(arrays, rows))
-        return np.asarray(total) / (len(arrays["roots"]) - 1)
+        return np.asarray(total / (len(arrays["roots"]) - 1))
     raw = _boosted_sum(arrays, rows) + arrays["baseline"]
     return _INVERSE_LINKS[str(arrays["link"])](raw)
 

@@ -44,7 +44,7 @@ class Dense(Layer):
             return self.of_rows(values)
         if values.stride(2) > values.stride(1):  # Recurrent layers leave time outermost: no copy.
             return Dense.forward(self, values.transpose(1, 2)).transpose(1, 2)
-        return self.of_rows(values.flatten(1, -2)).unflatten(1, values.shape[1:-1])
+        return self.of_rows(values.flatten(1, -2)).view(*values.shape[:-1], -1)
 
     def of_rows(self, rows: Tensor) -> Tensor:
         """Map (members, rows, inputs). Products run fastest along the axis that is contiguous."""

@@ -80,7 +80,7 @@ class LSTM(Recurrent):
     def kernel_weights(self, products: torch.dtype) -> list[list[Tensor]]:
         """For each member and direction: input weights, state weights and two biases."""
         widths = [self.units, self.weight.shape[3] - self.units - 1, 1]
-        parts = self.weight.to(products).flatten(0, 1).split(widths, 2)
+        parts = torch.split(self.weight.to(products).flatten(0, 1), widths, 2)
         state, inputs, bias = (part.contiguous() for part in parts)
         bias = bias.squeeze(2)
         by_direction = zip(inputs, state, bias, torch.zeros_like(bias), strict=True)

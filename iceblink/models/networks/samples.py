@@ -50,7 +50,7 @@ def _target_weights(samples: Samples) -> Array:
 def _rows_by_member(samples: Samples, weights: Array, members: int) -> list[Array]:
     """The rows from which each member can learn something."""
     usable = (weights > 0).any(axis=tuple(range(1, weights.ndim)))
-    shape = (members, len(usable))
+    shape = (members, len(weights))
     allowed = np.ones(shape, bool) if samples.rows is None else np.asarray(samples.rows, bool)
     if allowed.shape != shape:
         raise ValueError(f"rows must be (members, rows) = {shape}, not {allowed.shape}")
@@ -109,7 +109,9 @@ class Feed:
     def _batches(self, order: Array, scale: Tensor, size: int) -> Iterator[Batch]:
         index = torch.from_numpy(order).to(self.targets.device)
         scale = scale.reshape(*order.shape, *[1] * (self.targets.dim() - 1))
-        for rows, factor in zip(index.split(size, 1), scale.split(size, 1), strict=True):
+        for rows, factor in zip(
+            torch.split(index, size, 1), torch.split(scale, size, 1), strict=True
+        ):
             flat = rows.flatten()
             *inputs, targets, weights = (
                 part.index_select(0, flat).view(*rows.shape, *part.shape[1:])

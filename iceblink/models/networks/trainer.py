@@ -183,7 +183,8 @@ def predict(
         parts = tuple(part.expand(members, *part.shape) for part in parts)
     if empty := parts[0].shape[1] == 0:  # One made-up row gives the shape of the outputs.
         parts = tuple(part.new_zeros(members, 1, *part.shape[2:]) for part in parts)
-    chunks = zip(*(part.split(max(1, _ROWS_AT_ONCE // members), 1) for part in parts), strict=True)
+    size = max(1, _ROWS_AT_ONCE // members)
+    chunks = zip(*(torch.split(part, size, 1) for part in parts), strict=True)
     outputs = torch.cat([network(*chunk) for chunk in chunks], 1).cpu().numpy()
     return outputs[:, :0] if empty else outputs
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from iceblink.models.arrays import Arrays
+from iceblink.models.arrays import Array, Arrays
 from iceblink.models.baselines import Normal
 from iceblink.models.scores import Floats
 from iceblink.models.sea_ice.published.rows import Rows
@@ -66,7 +66,7 @@ class BayesianLinear:
         return linear_predictive(fitted, design(rows))
 
 
-def _posterior(inputs: Floats, targets: Floats, prior: float) -> tuple[Floats, ...]:
+def _posterior(inputs: Floats, targets: Floats, prior: float) -> tuple[Array, ...]:
     """For each lead: log evidence, the coefficients' mean and covariance, and the mean noise."""
     count, width = inputs.shape
     precision = inputs.T @ inputs + np.eye(width) / prior**2

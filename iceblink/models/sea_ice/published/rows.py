@@ -70,7 +70,7 @@ class Rows:
     def complete(self) -> "Rows":
         """The rows with no unknown input or target."""
         known = np.isfinite(self.window).all(axis=(1, 2)) & np.isfinite(self.targets).all(axis=1)
-        return self.take(known)
+        return self.take(np.flatnonzero(known))
 
     def split(self, months: int) -> tuple["Rows", "Rows"]:
         """Rows for fitting, and the last `months` origins. No target is in both."""
