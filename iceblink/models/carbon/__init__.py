@@ -1,0 +1,1 @@
+"""Surface-ocean CO2 and its exchange with the air."""
