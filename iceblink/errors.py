@@ -37,3 +37,8 @@ class NotPublished(ProviderError):
 
 class NotEnoughData(IceblinkError):
     """The stored data cannot support this model, issue or query."""
+
+
+def describe(error: BaseException) -> str:
+    """One line for a report; an unforeseen error is named by its type."""
+    return str(error) if isinstance(error, IceblinkError) else f"{type(error).__name__}: {error}"

@@ -56,8 +56,10 @@ class Settings(Section):
     clock: UtcTime | None = None
     simulated: bool = False
     enabled: tuple[str, ...] | None = None
+    catch_up: Annotated[int, Field(ge=0)] = 36
     database_url: SecretStr | None = None
     files_url: SecretStr | None = None
+    schedules: dict[str, str] = Field({})
     download: DownloadSettings = DownloadSettings()
     server: ServerSettings = ServerSettings()
     destinations: dict[str, Annotated[Destination, BeforeValidator(_from_url)]] = Field({})
@@ -71,7 +73,7 @@ class Settings(Section):
 
 
 class _Variables(BaseSettings, Settings):
-    model_config = {"env_prefix": "ICEBLINK_", "env_nested_delimiter": "__"}  # noqa: RUF012
+    model_config = {"env_prefix": "ICEBLINK_", "env_nested_delimiter": "__"}
 
 
 def default_home() -> Path:

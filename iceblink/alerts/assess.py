@@ -79,7 +79,9 @@ def _describe(rule: Rule, row: pd.Series, outlook: Outlook) -> str:
     percentile = _percentile(rule)
     origin = ""
     if percentile is not None:
-        name = {0.0: "record low", 100.0: "record high"}.get(percentile, f"percentile {percentile:g}")
+        name = {0.0: "record low", 100.0: "record high"}.get(
+            percentile, f"percentile {percentile:g}"
+        )
         origin = f" (the month's {name})"
     return (
         f"{row['target']}, {outlook.label(row['valid'])}: {row['chance']:.0%} chance {side} "

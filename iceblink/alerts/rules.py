@@ -9,12 +9,15 @@ from iceblink.section import Section
 Probability = Annotated[float, Field(ge=0, le=1)]
 Percentile = Annotated[float, Field(ge=0, le=100)]
 DEFAULT_HYSTERESIS = 0.7
+THRESHOLDS = frozenset({"below", "above", "below_percentile", "above_percentile"})
 
 
 class Destination(Section):
     url: SecretStr
     """An Apprise URL."""
     pictures: bool = False
+    max_bytes: Annotated[int, Field(ge=900)] = 990
+    """Of subject and text together. The default suits satellite mail."""
 
 
 class Rule(Section):
@@ -54,8 +57,7 @@ class Rule(Section):
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
-        thresholds = (self.below, self.above, self.below_percentile, self.above_percentile)
-        if sum(threshold is not None for threshold in thresholds) != 1:
+        if sum(getattr(self, name) is not None for name in THRESHOLDS) != 1:
             raise ValueError("give one of below, above, below_percentile and above_percentile")
         if not 0 < self.clears_at <= self.probability:
             raise ValueError("clear_below must be above 0 and at most probability")

@@ -1,1 +1,11 @@
 """Prefect flows. They only order tasks."""
+
+import os
+
+# Prefect reads these as it is imported, and reports usage unless they say otherwise.
+os.environ.update(
+    DO_NOT_TRACK="1",
+    PREFECT_SERVER_ANALYTICS_ENABLED="false",
+    PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY="false",
+)
+os.environ.setdefault("PREFECT_LOGGING_EXTRA_LOGGERS", "iceblink")

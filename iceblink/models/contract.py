@@ -6,7 +6,6 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeVar
 
-import numpy as np
 import numpy.typing as npt
 import pandas as pd
 
@@ -54,6 +53,9 @@ class View(Protocol):
 
     def earlier(self, issued: pd.Timestamp) -> View:
         """The view of an earlier issue, for back-tests."""
+
+    def pinned(self, model: str, version: str) -> Weights | None:
+        """The stored fit of a pinned model that serves this view, if there is one yet."""
 
     def once(self, derive: Callable[[View], T]) -> T:
         """`derive(view)`, computed once however many models ask. Pass a long-lived function."""

@@ -52,3 +52,7 @@ class Product:
     The first baseline's values on the same rows have the prefix `baseline_`."""
     estimate: Callable[[Path, Job], pd.DataFrame] | None = None
     """A user's table with the estimates added."""
+
+    @property
+    def sources(self) -> list[str]:
+        return list(dict.fromkeys(want.source for want in self.inputs))

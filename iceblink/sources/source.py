@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Generic, TypeAlias, TypeVar
 
 import pandas as pd
 
+from iceblink.models.box import Box as Box
 from iceblink.section import Section
 
 if TYPE_CHECKING:
@@ -18,16 +19,6 @@ if TYPE_CHECKING:
 
 Data: TypeAlias = "pd.DataFrame | xr.Dataset"
 OptionsT = TypeVar("OptionsT", bound=Section)
-
-
-@dataclass(frozen=True)
-class Box:
-    """Degrees; longitudes from -180 to 180."""
-
-    south: float
-    north: float
-    west: float
-    east: float
 
 
 @dataclass(frozen=True)
@@ -88,7 +79,7 @@ class Remote:
     read: Callable[[Path], Iterable[Batch]] | None = None
     """In place of the source's `read`."""
     optional: bool = False
-    """`NotPublished` is then no failure."""
+    """`NotPublished` is then no failure, unless the file was there before."""
 
 
 @dataclass(frozen=True)

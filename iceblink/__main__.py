@@ -1,0 +1,3 @@
+from iceblink.cli.main import main
+
+main()

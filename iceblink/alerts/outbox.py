@@ -1,0 +1,77 @@
+"""Delivery through Apprise: at least once, in order for each destination, until expiry."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+
+from sqlmodel import col, select
+
+from iceblink.alerts.rules import Destination
+from iceblink.storage.store import Store
+from iceblink.storage.tables import Message
+
+PENDING, SENT, EXPIRED, RECORDED = "pending", "sent", "expired", "recorded"
+
+
+@dataclass
+class Delivery:
+    sent: int = 0
+    problems: list[str] = field(default_factory=list)
+
+
+def send(destination: Destination, subject: str, body: str, picture: Path | None) -> str | None:
+    """Returns why it failed, or None."""
+    import apprise
+
+    # Apprise's own log lines can quote the URL, and with it the password.
+    logging.getLogger("apprise").disabled = True
+    client = apprise.Apprise()
+    if not client.add(destination.url.get_secret_value()):
+        return "its URL is not one that Apprise understands"
+    # Without the format, mail would be raw HTML and `<!channel>` would go live in Slack.
+    accepted = client.notify(
+        body, subject, body_format=apprise.NotifyFormat.TEXT, attach=picture and str(picture)
+    )
+    return None if accepted else "the service could not be reached or refused the message"
+
+
+def expire(store: Store, now: datetime) -> list[Message]:
+    with store.writing() as session:
+        query = select(Message).where(Message.state == PENDING, Message.expires <= now)
+        expired = list(session.exec(query))
+        for message in expired:
+            message.state = EXPIRED
+    return expired
+
+
+def deliver(store: Store, destinations: Mapping[str, Destination], now: datetime) -> Delivery:
+    delivery, failed = Delivery(), set()
+    with store.lock("outbox"):
+        expire(store, now)
+        waiting = select(Message).where(Message.state == PENDING).order_by(col(Message.id))
+        for message in store.all(waiting):
+            # After a failure the rest wait, lest an all-clear overtake its alert.
+            if message.destination in failed or message.destination not in destinations:
+                continue
+            if error := _attempt(store, message, destinations[message.destination], now):
+                failed.add(message.destination)
+                delivery.problems.append(f"not delivered to {message.destination}: {error}")
+            else:
+                delivery.sent += 1
+    return delivery
+
+
+def _attempt(store: Store, message: Message, destination: Destination, now: datetime) -> str | None:
+    picture = store.files.path(message.picture_file) if message.picture_file else None
+    message.error = send(destination, message.subject, message.body, picture)
+    if message.error and picture:
+        # The words matter more than the map, which some services refuse.
+        message.error = send(destination, message.subject, message.body, None)
+    message.state = PENDING if message.error else SENT
+    message.attempts += 1
+    message.last_attempt = now
+    with store.writing() as session:
+        session.merge(message)
+    return message.error

@@ -1,0 +1,69 @@
+"""One short plain-text message from all of a run's news, worst first."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from iceblink.alerts.changes import CLEAR, CONTINUES, ONSET, UNAVAILABLE, WORSE, News
+
+LABELS = {
+    ONSET: "ALERT",
+    WORSE: "WORSE",
+    CONTINUES: "CONTINUES",
+    UNAVAILABLE: "NO GUIDANCE",
+    CLEAR: "ALL CLEAR",
+}
+URGENCY = {ONSET: 0, WORSE: 0, CONTINUES: 0, UNAVAILABLE: 1, CLEAR: 2}
+LONGEST_LINE_BYTES = 330
+
+
+@dataclass(frozen=True)
+class Envelope:
+    title: str
+    issued: str
+    expires: datetime
+    reference: str
+    footer: str
+    degraded: bool
+    simulated: bool
+
+
+def compose(envelope: Envelope, items: Sequence[News], max_bytes: int | None) -> tuple[str, str]:
+    """The subject and the text. What does not fit into `max_bytes` is counted."""
+    ordered = sorted(items, key=lambda item: (URGENCY[item.change], -item.probability, item.target))
+    mark = "SIMULATED " if envelope.simulated else ""
+    subject = f"{mark}iceblink {envelope.title}: {_counted(ordered)}"
+    body = _body(envelope, ordered, 1)
+    for shown in range(2, len(ordered) + 1) if max_bytes else [len(ordered)]:
+        longer = _body(envelope, ordered, shown)
+        if max_bytes and len(f"{subject}\n{longer}".encode()) > max_bytes:
+            break
+        body = longer
+    return subject, body
+
+
+def _counted(items: Sequence[News]) -> str:
+    counts = Counter(LABELS[item.change].lower() for item in items)
+    return ", ".join(f"{count} {label}" for label, count in counts.items())
+
+
+def _body(envelope: Envelope, ordered: Sequence[News], shown: int) -> str:
+    lines = [_line(item) for item in ordered[:shown]]
+    if rest := ordered[shown:]:
+        lines.append(f"And {len(rest)} more: {_counted(rest)}.")
+    notices = [
+        "SIMULATED DATA." if envelope.simulated else "",
+        f"From the issue of {envelope.issued}.",
+        "Its inputs are incomplete." if envelope.degraded else "",
+        envelope.footer,
+        f"This message expires {envelope.expires:%Y-%m-%d %H:%M} UTC;",
+        f"an alert stands until its all-clear. Ref {envelope.reference}",
+    ]
+    return "\n".join([*lines, "", " ".join(filter(None, notices))])
+
+
+def _line(item: News) -> str:
+    # Names come from users' files; a line break in one must not forge a line of its own.
+    line = " ".join(f"{LABELS[item.change]} {item.text} [{item.rule}]".split())
+    return line.encode()[:LONGEST_LINE_BYTES].decode(errors="ignore")

@@ -1,0 +1,98 @@
+"""The archive from Python."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from iceblink import exports, plugins
+from iceblink.arguments import When, parse_point, parse_time
+from iceblink.models.contract import OPERATIONAL
+from iceblink.service import skill, verifying
+from iceblink.service.home import Home
+from iceblink.settings import load_settings
+from iceblink.storage import queries
+from iceblink.storage.queries import ALL, LATEST, Query
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+Point = str | tuple[float, float]
+
+
+def parse_query(
+    product: str,
+    target: str | None = None,
+    model: str = OPERATIONAL,
+    issued: When = LATEST,
+    valid: When | None = None,
+    at: Point | None = None,
+) -> Query:
+    word = str(issued).lower()
+    return Query(
+        product=plugins.known("product", product),
+        target=target,
+        model=model.lower(),
+        issued=word if word in (LATEST, ALL) else parse_time(issued),
+        valid=None if valid is None else parse_time(valid),
+        at=None if at is None else parse_point(at),
+    )
+
+
+class Archive:
+    """Reads the archive of `home`, by default that of ICEBLINK_HOME or the user's data folder.
+
+    Bad arguments and empty results raise `iceblink.errors.IceblinkError`.
+    """
+
+    def __init__(self, home: Path | str | None = None) -> None:
+        self.home = Home(load_settings(home), creates_archive=False)
+
+    def query(
+        self,
+        product: str,
+        target: str | None = None,
+        model: str = OPERATIONAL,
+        issued: When = LATEST,
+        valid: When | None = None,
+        at: Point | None = None,
+    ) -> pd.DataFrame:
+        """The rows of `iceblink query`."""
+        query = parse_query(product, target, model, issued, valid, at)
+        return queries.forecasts(self.home.store, query)
+
+    def dataset(
+        self,
+        product: str,
+        target: str | None = None,
+        model: str = OPERATIONAL,
+        issued: When = LATEST,
+        valid: When | None = None,
+        at: Point | None = None,
+    ) -> xr.Dataset:
+        """The issue's grid, if it has one and no target or point is given; else the series."""
+        query = parse_query(product, target, model, issued, valid, at)
+        return exports.dataset(self.home.store, query)
+
+    def issues(self, product: str, model: str = OPERATIONAL, issued: When = ALL) -> pd.DataFrame:
+        """How each forecast was made: its kind, notes, versions, seed, vintages and fits."""
+        found = queries.issues(self.home.store, parse_query(product, model=model, issued=issued))
+        rows = pd.DataFrame([issue.model_dump() for issue in found])
+        return rows[list(type(found[0]).model_fields)].assign(simulated=self.home.store.simulated)
+
+    def observations(self, product: str) -> pd.DataFrame:
+        """What the forecasts are scored against."""
+        return verifying.observations(self.home, product)
+
+    def skill(
+        self,
+        product: str,
+        by: Sequence[str] = ("target", "lead"),
+        target: str | None = None,
+        model: str | None = None,
+    ) -> pd.DataFrame:
+        """The rows of `iceblink skill`."""
+        return skill.skill(self.home, product, by, target, model)

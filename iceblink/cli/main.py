@@ -1,0 +1,44 @@
+"""The `iceblink` command."""
+
+import logging
+import os
+import sys
+
+import typer
+
+from iceblink.cli import alerts, demo, reading, running
+from iceblink.errors import IceblinkError
+
+app = typer.Typer(
+    help="Probabilistic forecasts of sea ice, Arctic visibility, ocean carbon and sea level.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+for command in (
+    demo.demo,
+    running.run,
+    running.serve,
+    running.ingest,
+    running.hindcast,
+    reading.query,
+    reading.skill,
+    reading.estimate,
+    reading.status,
+):
+    app.command()(command)
+app.add_typer(alerts.app, name="alerts")
+
+
+def main() -> None:
+    warnings = logging.StreamHandler()
+    warnings.setLevel(logging.WARNING)
+    logging.getLogger("iceblink").addHandler(warnings)
+    try:
+        app()
+    except BrokenPipeError:
+        # The reader has seen enough, as with `| head`.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (IceblinkError, OSError) as error:
+        sys.exit(f"iceblink: {error}")

@@ -1,0 +1,91 @@
+"""The regional workbooks: a sheet for each region and measure, in km2."""
+
+import calendar
+import re
+from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile, ZipFile
+
+import numpy as np
+import numpy.typing as npt
+import pandas as pd
+from python_calamine import CalamineWorkbook
+
+from iceblink.errors import BadInput, UnknownName
+from iceblink.models.sea_ice.regions import HEMISPHERE, NORTHERN, SOUTHERN
+
+KM2_PER_UNIT = 1e6
+LARGEST_EXPANDED_BYTES = 200_000_000
+REGIONS = {region.replace("-", ""): region for region in NORTHERN + SOUTHERN}
+MONTHS = {name.lower(): number for number, name in enumerate(calendar.month_abbr)}
+Cells = npt.NDArray[np.object_]
+
+
+def read_regional(path: Path) -> tuple[str, pd.DataFrame] | None:
+    """None for a workbook that has no regional sheet."""
+    _check_container(path)
+    with path.open("rb") as file:
+        workbook = CalamineWorkbook.from_filelike(file)
+    sheets = {
+        _region(name): np.array(
+            workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(), object
+        )
+        for name in workbook.sheet_names
+        if "-extent" in name.lower()
+    }
+    if not sheets:
+        return None
+    if len({HEMISPHERE[region] for region in sheets}) > 1:
+        raise BadInput("it mixes hemispheres; keep each in a workbook of its own")
+    region, cells = next(iter(sheets.items()))
+    daily = str(cells[0, 1]).strip().lower() == "day"
+    read = _daily if daily else _monthly
+    columns = {name: read(cells).dropna() / KM2_PER_UNIT for name, cells in sheets.items()}
+    table = pd.DataFrame(columns).sort_index().reset_index(names="time")
+    return f"regional-{'daily' if daily else 'monthly'}/{HEMISPHERE[region]}", table
+
+
+def _check_container(path: Path) -> None:
+    try:
+        with ZipFile(path) as container:
+            expanded = sum(member.file_size for member in container.infolist())
+    except BadZipFile:
+        raise BadInput("it is truncated: the workbook's index is missing") from None
+    if expanded > LARGEST_EXPANDED_BYTES:
+        raise BadInput(f"it expands to more than {LARGEST_EXPANDED_BYTES // 10**6} MB")
+
+
+def _region(sheet: str) -> str:
+    name = re.sub("[^a-z]", "", sheet.lower().partition("-extent")[0])
+    if name not in REGIONS:
+        raise UnknownName.among("region", name, REGIONS)
+    return REGIONS[name]
+
+
+def _numbers(cells: Cells) -> npt.NDArray[np.float64]:
+    values = np.where(cells == "", np.nan, cells).astype(float)
+    return np.where(values == -9999, np.nan, values)
+
+
+def _months(names: Cells) -> npt.NDArray[Any]:
+    """A month's name is written once, and holds for the cells that follow."""
+    return np.maximum.accumulate([MONTHS[str(name).strip().lower()[:3]] for name in names])
+
+
+def _month_starts(years: npt.NDArray[Any], months: npt.NDArray[Any]) -> npt.NDArray[Any]:
+    return ((years.astype(int) - 1970) * 12 + months - 1).astype("datetime64[M]")
+
+
+def _daily(cells: Cells) -> pd.Series:
+    body = cells[1:][cells[1:, 1] != ""]
+    months = _month_starts(_numbers(cells[0, 2:]), _months(body[:, 0])[:, None])
+    days = months.astype("datetime64[D]") + (_numbers(body[:, 1:2]).astype(int) - 1)
+    exists = days.astype("datetime64[M]") == months  # Every year has a row for 29 February.
+    return pd.Series(_numbers(body[:, 2:])[exists], days[exists].astype("datetime64[us]"))
+
+
+def _monthly(cells: Cells) -> pd.Series:
+    is_extent = np.array([str(name).strip().lower() == "extent" for name in cells[1]])
+    body = cells[2:][cells[2:, 0] != ""]
+    months = _month_starts(_numbers(body[:, :1]), _months(cells[0])[is_extent])
+    return pd.Series(_numbers(body[:, is_extent]).ravel(), months.ravel().astype("datetime64[us]"))
