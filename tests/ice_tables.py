@@ -31,12 +31,13 @@ def daily():
 
 
 def tables(*prefixes):
-    """The series whose names start with one of the prefixes; by default all eight."""
+    """The series whose names start with one of the prefixes; by default all."""
     days, made = daily(), {}
     for hemisphere, regions in REGIONS.items():
         made[f"daily/{hemisphere}"] = days[[hemisphere]]
         made[f"monthly/{hemisphere}"] = days[[hemisphere]].resample("MS").mean()
         made[f"regional-daily/{hemisphere}"] = days[regions].rolling(5).mean().dropna()
+        made[f"regional-daily-area/{hemisphere}"] = 0.8 * made[f"regional-daily/{hemisphere}"]
         made[f"regional-monthly/{hemisphere}"] = days[regions].resample("MS").mean()
     return {name: t.reset_index() for name, t in made.items() if name.startswith(prefixes or "")}
 

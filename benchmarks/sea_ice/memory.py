@@ -62,10 +62,13 @@ class Runner:
         self.views: dict[pd.Timestamp, TableView] = {}
 
     def forecast(self, name: str, issued: pd.Timestamp) -> Forecast:
-        model = self.models[name]
+        model, made = self.models[name], self._view(issued).derived
         assert model.predict is not None
-        members = {member: self.forecast(member, issued) for member in model.members}
-        return model.predict(self._job(issued, members))
+        if name not in made:
+            members = {member: self.forecast(member, issued) for member in model.members}
+            made[name] = model.predict(self._job(issued, members))
+        forecast: Forecast = made[name]
+        return forecast
 
     def hindcast(self, names: Sequence[str], issues: Sequence[pd.Timestamp]) -> pd.DataFrame:
         return pd.concat(
@@ -82,7 +85,11 @@ class Runner:
             self.fits[name, refit] = model.fit(self._job(refit, {}))
         return self.fits[name, refit]
 
-    def _job(self, issued: pd.Timestamp, members: Mapping[str, Forecast]) -> Job:
+    def _view(self, issued: pd.Timestamp) -> TableView:
         self.views = {date: view for date, view in self.views.items() if date.year == issued.year}
-        view = self.views.setdefault(issued, TableView(self.tables, issued))
-        return Job(view, issued.year, lambda name: self.weights(name, issued), members)
+        return self.views.setdefault(issued, TableView(self.tables, issued))
+
+    def _job(self, issued: pd.Timestamp, members: Mapping[str, Forecast]) -> Job:
+        return Job(
+            self._view(issued), issued.year, lambda name: self.weights(name, issued), members
+        )

@@ -1,4 +1,4 @@
-"""Boosted trees on the Gaussian process's misses, pooled over all series, months and leads.
+"""Boosted trees on the regression's misses, pooled over all series, months and leads.
 
 They learn what a linear model cannot: that a sea near full or empty can only miss one way.
 """
@@ -9,12 +9,14 @@ from typing import Any
 import numpy as np
 from sklearn.ensemble import HistGradientBoostingRegressor
 
+from iceblink.errors import NotEnoughData
 from iceblink.models.arrays import nest, unnest
 from iceblink.models.contract import Forecast, Job, Model, Weights
 from iceblink.models.scores import NORMAL_QUANTILES, Floats
-from iceblink.models.sea_ice import members
-from iceblink.models.sea_ice.history import LEADS, valid_months
-from iceblink.models.sea_ice.predictors import IS_NORTHERN, Cases, Correction
+from iceblink.models.sea_ice import members, regression
+from iceblink.models.sea_ice.history import LEADS, history, valid_months
+from iceblink.models.sea_ice.issue import distribution_of
+from iceblink.models.sea_ice.predictors import IS_NORTHERN, Cases, Correction, describe
 from iceblink.models.trees import predict_trees, store_trees
 
 NAME = "boosting"
@@ -73,16 +75,22 @@ def features(cases: Cases) -> Floats:
 
 
 def fit(job: Job) -> Weights:
-    heads = learn_quantiles(job.view.once(members.past_cases))
-    return members.fit_correction(CORRECTION, job.view) | heads
+    past = members.long_history(job.view)
+    first_guess = job.weights(regression.NAME)["backtest"].astype(np.float64)
+    cases = describe(past, np.arange(len(first_guess)), first_guess)
+    return members.fit_correction(CORRECTION, job.view, cases) | learn_quantiles(cases)
 
 
 def predict(job: Job) -> Forecast:
-    weights, case = job.weights(NAME), job.view.once(members.current_case)
-    mean = members.corrected_mean(CORRECTION, job.view, weights)
+    if regression.NAME not in job.members:
+        raise NotEnoughData(f"{regression.NAME} gave no forecast to correct")
+    weights, past = job.weights(NAME), job.view.once(history)
+    first_guess = distribution_of(job.members[regression.NAME])[None, ..., 0]
+    case = describe(past, np.array([past.issue]), first_guess)
+    mean = members.corrected_mean(CORRECTION, job.view, weights, case)
     notes = members.weather_notes(job.view)
     return members.calibrated(job.view, mean, weights, notes, (quantiles(weights, case)[0], 1.0))
 
 
-CORRECTION = Correction(learn, expected_miss)
-MODEL = Model(NAME, predict, fit)
+CORRECTION = Correction(learn, expected_miss, blocks_tested=4)
+MODEL = Model(NAME, predict, fit, members=(regression.NAME,))

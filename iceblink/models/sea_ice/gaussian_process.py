@@ -11,7 +11,7 @@ from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import cholesky, solve_triangular, toeplitz
+from scipy.linalg import cholesky, lapack, solve_triangular, toeplitz
 
 from iceblink.models.baselines import Integers, by_year, ratio
 from iceblink.models.scores import Floats
@@ -22,8 +22,8 @@ FEWEST_YEARS = 8
 SCALE_FLOOR = 0.15
 SCALE_POWER = 0.85
 SCALE_SMOOTHING = 0.4
-CALENDAR_STEP = 240
-"""Factors are made for whole decades of half months, so that issues share them."""
+CALENDAR_STEP = 120
+"""Factors are made for five years at a time, so that issues share them."""
 ARCTIC_SEAS_IN_THE_TOTAL = 4
 """The northern total trends as clearly as the mean of this many seas."""
 UNKNOWN_MEAN = 100.0
@@ -63,14 +63,10 @@ def forecast(history: History, issues: Integers, kernel: Kernel = KERNEL) -> Flo
     """
     if issues[0] < 12 * FEWEST_YEARS:
         return np.full((len(issues), LEADS, len(TARGETS)), np.nan)
-    standard, centre, scale = _standardise(history, int(issues[0]) // 12 * 12, int(issues[-1]))
+    standard, centre, scale = _standardise(history, int(issues[0]) // 12 * 12)
     mean = np.full((len(issues), LEADS, len(TARGETS)), np.nan)
     for group, known, seas in _alike(standard):
-        values = standard[:, group]
-        shared = values.mean(axis=1, keepdims=True) if seas else np.zeros((len(values), 1))
-        mean[..., group] = _continue(values - shared, known, issues, kernel, 0)
-        if seas:
-            mean[..., group] += _continue(shared, known, issues, kernel, seas)
+        mean[..., group] = _continue_together(standard[:, group], known, issues, kernel, seas)
     steps = 2 * valid_months(issues) % 24
     return np.asarray(np.clip(centre[steps] + scale[steps] * mean, 0, history.ceiling))
 
@@ -84,16 +80,16 @@ def backtest(history: History, kernel: Kernel = KERNEL) -> Floats:
     return means
 
 
-def _standardise(history: History, first: int, last: int) -> tuple[Floats, Floats, Floats]:
-    """The half-month steps before `last` in standard units, and each step's centre and scale."""
+def _standardise(history: History, first: int) -> tuple[Floats, Floats, Floats]:
+    """All half-month steps, by the centre and scale of the months before `first`; and those."""
     parts = history.means[:first], history.ends[:first]
     scale = np.stack([variability(part, SCALE_FLOOR) for part in parts], axis=1)
     table = by_year(np.stack(parts, axis=1))
     years = np.isfinite(table).sum(axis=0)
     centre = ratio(np.nansum(table, axis=0), np.where(years >= FEWEST_YEARS, years, 0.0))
     centre, scale = centre.reshape(24, -1), _smoothed(scale.reshape(24, -1)) ** SCALE_POWER
-    values = np.stack([history.means[:last], history.ends[:last]], axis=1).reshape(2 * last, -1)
-    steps = np.arange(2 * last) % 24
+    values = np.stack([history.means, history.ends], axis=1).reshape(2 * history.issue, -1)
+    steps = np.arange(len(values)) % 24
     return (values - centre[steps]) / scale[steps], centre, scale
 
 
@@ -116,6 +112,17 @@ def _alike(standard: Floats) -> Iterator[tuple[list[int], Flags, int]]:
                 yield group, known[:, group[0]], seas
 
 
+def _continue_together(
+    values: Floats, known: Flags, issues: Integers, kernel: Kernel, seas: int
+) -> Floats:
+    """A trend that series share lies wholly in their mean, which is continued on its own."""
+    if not seas or values.shape[1] == 1:
+        return _continue(values, known, issues, kernel, seas)
+    shared = values.mean(axis=1, keepdims=True)
+    own = _continue(values - shared, known, issues, kernel, 0)
+    return own + _continue(shared, known, issues, kernel, seas)
+
+
 def _continue(values: Floats, known: Flags, issues: Integers, kernel: Kernel, seas: int) -> Floats:
     """Each issue's expected monthly means, from the innovations of the steps before it."""
     steps = CALENDAR_STEP * (1 + (len(known) + 2 * LEADS) // CALENDAR_STEP)
@@ -123,10 +130,9 @@ def _continue(values: Floats, known: Flags, issues: Integers, kernel: Kernel, se
     calendar = np.tile([True, known[1::2].any()], steps // 2)
     calendar[: len(known)] = known
     factor, loadings = _factorise(kernel, seas, calendar.tobytes())
-    padded = np.zeros((len(factor), values.shape[1]))
-    padded[: known.sum()] = values[known]
-    innovations = solve_triangular(factor, padded, lower=True, check_finite=False)
     seen = (np.cumsum(calendar) - calendar)[2 * issues]
+    # Unlike solve_triangular, LAPACK's own call takes the factor's corner without copying it.
+    innovations, _ = lapack.dtrtrs(factor[:, : seen[-1]], values[known][: seen[-1]], lower=True)
     return np.array(
         [
             loadings[issue : issue + LEADS, :count] @ innovations[:count]

@@ -28,15 +28,16 @@ class History:
     ends: Floats
     weather: Floats
     """(month, WEATHER_COLUMNS)."""
+    area: Floats
 
     @classmethod
     def of(cls, ice: Observations) -> "History":
-        means, ends = (
-            table.reindex(columns=TARGETS).to_numpy(np.float64)
-            for table in (ice.monthly, ice.month_end)
+        means, ends, area = (
+            table.reindex(index=ice.monthly.index, columns=TARGETS).to_numpy(np.float64)
+            for table in (ice.monthly, ice.month_end, ice.area)
         )
         weather = ice.weather.reindex(index=ice.monthly.index, columns=WEATHER_COLUMNS)
-        return cls(means, ends, weather.to_numpy(np.float64))
+        return cls(means, ends, weather.to_numpy(np.float64), area)
 
     @property
     def issue(self) -> int:

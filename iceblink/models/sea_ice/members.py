@@ -46,15 +46,14 @@ def seasonal_process(name: str) -> Model:
     return Model(name, predict, fit)
 
 
-def fit_correction(correction: Correction, view: View) -> Weights:
-    cases = view.once(past_cases)
+def fit_correction(correction: Correction, view: View, cases: Cases) -> Weights:
     backtest = correction.backtest(cases, view.once(history))
     return from_backtest(view, backtest) | nest("correction", correction.learn(cases))
 
 
-def corrected_mean(correction: Correction, view: View, weights: Weights) -> Floats:
+def corrected_mean(correction: Correction, view: View, weights: Weights, case: Cases) -> Floats:
     learnt = unnest("correction", weights)
-    return np.asarray(correction.forecast(learnt, view.once(current_case), view.once(history))[0])
+    return np.asarray(correction.forecast(learnt, case, view.once(history))[0])
 
 
 def weather_notes(view: View) -> list[str]:

@@ -15,11 +15,12 @@ from iceblink.models.sea_ice.regions import HEMISPHERES, SOUTHERN, TARGETS, colu
 
 FIRST_MONTH = pd.Timestamp("1979-01-01")
 # Best first: daily files give the month's last day too, and the regions add up to `south`.
-SERIES = tuple(
+EXTENT_SERIES = tuple(
     f"{kind}/{hemisphere}"
     for kind in ("regional-daily", "daily", "monthly", "regional-monthly")
     for hemisphere in HEMISPHERES
 )
+AREA_SERIES = tuple(f"regional-daily-area/{hemisphere}" for hemisphere in HEMISPHERES)
 LONGEST_HOLE_DAYS = 5
 LONGEST_STALL_DAYS = 3
 TRAILING_DAYS = 5
@@ -36,6 +37,8 @@ class Observations:
     """The extent on each month's last day; NaN without daily files."""
     weather: pd.DataFrame = field(default_factory=pd.DataFrame)
     """ERA5's Arctic means on the same months; empty without a CDS key."""
+    area: pd.DataFrame = field(default_factory=pd.DataFrame)
+    """Ice area, half way between the month's mean and its last day; from the daily workbooks."""
 
     @property
     def targets(self) -> list[str]:
@@ -47,11 +50,13 @@ class Observations:
 
     def before(self, month: pd.Timestamp) -> "Observations":
         months = int((self.monthly.index < month).sum())
-        return Observations(self.monthly[:months], self.month_end[:months], self.weather[:months])
+        tables = self.monthly, self.month_end, self.weather, self.area
+        return Observations(*(table[:months] for table in tables))
 
 
 def observe(view: View) -> Observations:
-    tables = {name: table for name in SERIES if (table := view.table("nsidc", name)) is not None}
+    names = EXTENT_SERIES + AREA_SERIES
+    tables = {name: table for name in names if (table := view.table("nsidc", name)) is not None}
     ice = from_tables(tables, view.issued)
     if not ice.targets:
         raise NotEnoughData(
@@ -72,48 +77,57 @@ def truth(view: View) -> pd.DataFrame:
 
 
 def from_tables(tables: Mapping[str, pd.DataFrame], issued: pd.Timestamp) -> Observations:
-    """Merge the `nsidc` tables, named as in SERIES, as they stand before `issued`."""
+    """Merge the `nsidc` tables, by series name, as they stand before `issued`."""
     steps = np.arange(np.datetime64(FIRST_MONTH, "M"), np.datetime64(issued, "M"))
     months = pd.DatetimeIndex(steps.astype("M8[ns]"))
-    merged = np.full((2, len(months), len(TARGETS)), np.nan)
-    for name in (name for name in SERIES if name in tables):
-        found = _means_and_ends(name, tables[name], months)
-        southern = found[..., columns(*SOUTHERN)].sum(axis=-1)
-        total = found[..., TARGETS.index("south")]
-        total[:] = np.where(np.isnan(total), southern, total)
-        merged = np.where(np.isnan(merged), found, merged)
-    present = np.isfinite(merged[0]).any(axis=0)
+    extent, area = (_merged(tables, names, steps) for names in (EXTENT_SERIES, AREA_SERIES))
+    present = np.isfinite(extent[0]).any(axis=0)
     targets = pd.Index(TARGETS)[present]
-    monthly, month_end = (pd.DataFrame(part[:, present], months, targets) for part in merged)
-    return Observations(monthly, month_end)
+    monthly, month_end, late_area = (
+        pd.DataFrame(part[:, present], months, targets) for part in (*extent, area.mean(axis=0))
+    )
+    return Observations(monthly, month_end, area=late_area)
 
 
-def _means_and_ends(name: str, table: pd.DataFrame, months: pd.DatetimeIndex) -> Floats:
+def _merged(
+    tables: Mapping[str, pd.DataFrame], names: tuple[str, ...], months: NDArray[np.datetime64]
+) -> Floats:
+    """(mean or month-end, month, target), each value from the first table that has it."""
+    merged = np.full((2, len(months), len(TARGETS)), np.nan)
+    for name in (name for name in names if name in tables):
+        found = _means_and_ends(name, tables[name], months)
+        total = found[..., TARGETS.index("south")]
+        total[:] = np.where(np.isnan(total), found[..., columns(*SOUTHERN)].sum(axis=-1), total)
+        merged = np.where(np.isnan(merged), found, merged)
+    return merged
+
+
+def _means_and_ends(name: str, table: pd.DataFrame, months: NDArray[np.datetime64]) -> Floats:
     """(mean or month-end, month, target) from one table."""
     found = np.full((2, len(months), len(TARGETS)), np.nan)
+    if not months.size:
+        return found
     targets = [target for target in TARGETS if target in table]
-    if months.empty:
-        return found
     if "monthly" in name:
-        found[0][:, columns(*targets)] = _on_calendar(
-            table, targets, months.to_numpy("datetime64[M]")
-        )
+        found[0][:, columns(*targets)] = _on_calendar(table, targets, months).T
         return found
-    edges = (months.to_numpy("datetime64[M]")[0] + np.arange(len(months) + 1)).astype("M8[D]")
+    edges = np.append(months, months[-1] + 1).astype("M8[D]")
     days = _on_calendar(table, targets, np.arange(edges[0], edges[-1]))
     starts = (edges - edges[0]).astype(np.int64)
-    for column, daily in zip(columns(*targets), days.T, strict=True):
+    for column, daily in zip(columns(*targets), days, strict=True):
         found[..., column] = _summarise(daily, starts, trailing=name.startswith("regional"))
     return found
 
 
 def _on_calendar(table: pd.DataFrame, targets: list[str], steps: NDArray[np.datetime64]) -> Floats:
-    """The table's values on consecutive days or months; later rows are dropped here."""
+    """(target, step) on consecutive days or months; later rows are dropped here."""
     rows = (table["time"].to_numpy().astype(steps.dtype) - steps[0]).astype(np.int64)
-    inside = (rows >= 0) & (rows < len(steps))
-    values = np.full((len(steps), len(targets)), np.nan, order="F")
-    values[rows[inside]] = table[targets].to_numpy(np.float64)[inside]
-    return values
+    # Rows outside the calendar all land on one spare step.
+    rows[(rows < 0) | (rows > len(steps))] = len(steps)
+    values = np.full((len(targets), len(steps) + 1), np.nan)
+    for series, target in zip(values, targets, strict=True):
+        series[rows] = table[target].to_numpy(np.float64)
+    return values[:, :-1]
 
 
 def _summarise(daily: Floats, starts: NDArray[np.int64], *, trailing: bool) -> Floats:

@@ -1,4 +1,4 @@
-"""What might tell that the Gaussian process is about to be wrong, in units of variability."""
+"""What might tell that a forecast is about to be wrong, in units of variability."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,8 +12,10 @@ from iceblink.models.sea_ice.history import LEADS, History, valid_months, variab
 from iceblink.models.sea_ice.regions import (
     EASTERN_NEIGHBOUR,
     HEMISPHERE,
+    INNER_SEAS,
     TARGETS,
     WESTERN_NEIGHBOUR,
+    columns,
 )
 
 SCALE_FLOOR = 0.25
@@ -22,13 +24,13 @@ LARGEST_ANOMALY = 3.0
 LARGEST_MISS = 4.0
 IS_NORTHERN = np.array([HEMISPHERE[target] == "north" for target in TARGETS])
 BLOCK_MONTHS = 60
-BLOCKS_TESTED = 4
+WARM_LEADS = 3
 FEWEST_ISSUES = 48
 
 
 @dataclass(frozen=True)
 class Cases:
-    """Forecasts of the Gaussian process to be corrected. Arrays are (issue, lead, series)."""
+    """Forecasts to be corrected. Arrays are (issue, lead, series)."""
 
     issues: Integers
     first_guess: Floats
@@ -57,6 +59,7 @@ class Cases:
 class Correction:
     learn: Callable[[Cases], Weights]
     expected_miss: Callable[[Weights, Cases], Floats]
+    blocks_tested: int
 
     def forecast(self, weights: Weights, cases: Cases, history: History) -> Floats:
         corrected = cases.first_guess + cases.scale * self.expected_miss(weights, cases)
@@ -65,7 +68,7 @@ class Correction:
     def backtest(self, cases: Cases, history: History) -> Floats:
         """The last decades in blocks, each learnt from those before; earlier, the first guess."""
         means = cases.first_guess.copy()
-        for start in list(range(0, len(means), BLOCK_MONTHS))[-BLOCKS_TESTED:]:
+        for start in list(range(0, len(means), BLOCK_MONTHS))[-self.blocks_tested :]:
             past = cases.between(0, start)
             if np.isfinite(past.miss).any(axis=(1, 2)).sum() >= FEWEST_ISSUES:
                 block = cases.between(start, start + BLOCK_MONTHS)
@@ -78,6 +81,7 @@ def describe(history: History, issues: Integers, first_guess: Floats) -> Cases:
     scale = variability(history.means, SCALE_FLOOR)[valid % 12]
     normal, year_before = _normal(history.means)[valid], _last_year(history.means)[valid]
     anomalies = {name: rows[issues - 1][:, None] for name, rows in _anomalies(history).items()}
+    anomalies["warmth"] = anomalies["warmth"] * (np.arange(LEADS) < WARM_LEADS)[:, None]
     anomalies["above_normal"] = (first_guess - normal) / scale
     anomalies["last_year"] = (year_before - first_guess) / scale
     anomalies["room_above"] = (history.ceiling - first_guess) / scale
@@ -104,7 +108,18 @@ def _anomalies(history: History) -> dict[str, Floats]:
         "east": newest @ _picking(EASTERN_NEIGHBOUR),
         "hemisphere": newest @ _picking(HEMISPHERE),
         "warmth": _warmth(history.weather)[:, None] * IS_NORTHERN,
+        **_compactness(history),
     }
+
+
+def _compactness(history: History) -> dict[str, Floats]:
+    """Open water and melt ponds inside the edge: loose ice goes first."""
+    both = np.stack([(history.means + history.ends) / 2, history.area])
+    both[..., columns("north")] = both[..., columns(*INNER_SEAS)].sum(axis=-1, keepdims=True)
+    # Its area jumps whenever a new sensor shrinks the blind spot at the pole.
+    both[..., columns("central-arctic")] = np.nan
+    extent, area = both
+    return {"area": _standard_anomaly(area), "open_water": _standard_anomaly(extent - area)}
 
 
 def _warmth(weather: Floats) -> Floats:

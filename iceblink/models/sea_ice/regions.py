@@ -19,6 +19,8 @@ NORTHERN = (
 )
 SOUTHERN = ("bell-amundsen", "indian", "pacific", "ross", "weddell")
 TARGETS = HEMISPHERES + NORTHERN + SOUTHERN
+# Where the September edge lies.
+INNER_SEAS = ("beaufort", "canadian-archipelago", "chukchi", "east-siberian", "kara", "laptev")
 
 # Each ring runs eastwards and closes on itself.
 _RINGS = (

@@ -15,13 +15,13 @@ from iceblink.models.sea_ice.history import LEADS
 from iceblink.models.sea_ice.predictors import IS_NORTHERN, Cases, Correction
 
 NAME = "regression"
-PREDICTORS = ("month", "last_day", "west", "east", "hemisphere", "warmth")
+PREDICTORS = ("month", "last_day", "area", "open_water", "west", "east", "warmth")
 LEAD_WIDTH = 0.3
-HEMISPHERE_RIDGE, SEASON_RIDGE, REGION_RIDGE = 3000.0, 3000.0, 3000.0
-# Misses are small at the first leads, so their cases say more.
-RIDGE_BY_LEAD = np.array([0.15, 0.5] + [1.0] * (LEADS - 2))[:, None, None, None]
+HEMISPHERE_RIDGE, SEASON_RIDGE, REGION_RIDGE = 1000.0, 1000.0, 3000.0
+# Misses are small at the first leads, and today's state says little about the last.
+RIDGE_BY_LEAD = np.array([0.1, 0.2, 0.4, 0.6, 1, 2, 4, 4, 6, 6, 6, 6])[:, None, None, None]
 _MONTHS = np.arange(12)
-NEARBY_MONTHS = np.exp(2 * (np.cos(np.subtract.outer(_MONTHS, _MONTHS) * np.pi / 6) - 1))
+NEARBY_MONTHS = np.exp(5 * (np.cos(np.subtract.outer(_MONTHS, _MONTHS) * np.pi / 6) - 1))
 HEMISPHERES = np.array([IS_NORTHERN, ~IS_NORTHERN], dtype=float)
 
 
@@ -58,11 +58,15 @@ def _ridge(moments: Floats, start: Floats, penalty: float) -> Floats:
     return np.linalg.solve(system, moments[..., -1:] + weight * start[..., None])[..., 0]
 
 
+def fit(job: Job) -> Weights:
+    return members.fit_correction(CORRECTION, job.view, job.view.once(members.past_cases))
+
+
 def predict(job: Job) -> Forecast:
-    weights = job.weights(NAME)
-    mean = members.corrected_mean(CORRECTION, job.view, weights)
+    weights, case = job.weights(NAME), job.view.once(members.current_case)
+    mean = members.corrected_mean(CORRECTION, job.view, weights, case)
     return members.calibrated(job.view, mean, weights, members.weather_notes(job.view))
 
 
-CORRECTION = Correction(learn, expected_miss)
-MODEL = Model(NAME, predict, lambda job: members.fit_correction(CORRECTION, job.view))
+CORRECTION = Correction(learn, expected_miss, blocks_tested=8)
+MODEL = Model(NAME, predict, fit)

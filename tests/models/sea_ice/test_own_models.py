@@ -26,7 +26,7 @@ def cases(past):
 
 
 def cut(past, issue):
-    return History(past.means[:issue], past.ends[:issue], past.weather[:issue])
+    return History(past.means[:issue], past.ends[:issue], past.weather[:issue], past.area[:issue])
 
 
 def rms(values):
@@ -68,6 +68,16 @@ def test_anomalies_are_read_from_the_right_neighbour(cases):
     own = cases.predictors["last_day"]
     np.testing.assert_array_equal(cases.predictors["west"][..., kara], own[..., barents])
     np.testing.assert_array_equal(cases.predictors["east"][..., kara], own[..., laptev])
+
+
+def test_loose_ice_shows_as_open_water_in_its_sea_and_the_total(past, cases):
+    area = past.area.copy()
+    area[-1, columns("laptev", "central-arctic")] *= 0.5
+    before, after = (
+        describe(each, np.array([past.issue]), cases.first_guess[-1:]).predictors["open_water"]
+        for each in (past, replace(past, area=area))
+    )
+    assert np.flatnonzero((after > before)[0, 0]).tolist() == columns("north", "laptev")
 
 
 def test_regression_shares_a_signal_within_a_hemisphere_and_season(cases):
