@@ -1,13 +1,14 @@
 """Any file's axes as `(time | month | nothing, lat, lon)`."""
 
 import re
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 
 import numpy as np
 import xarray as xr
 
 from iceblink.errors import BadInput
 from iceblink.models.box import wrap_longitude
+from iceblink.models.regridding import Data
 from iceblink.sources.gridded.times import decode_time, is_climatology
 
 # An axis is known by its standard name, its unit or, failing both, its own name.
@@ -51,6 +52,12 @@ def arranged(field: xr.DataArray) -> xr.DataArray:
         lat=("lat", lat, {"standard_name": "latitude", "units": "degrees_north"}),
         lon=("lon", lon, {"standard_name": "longitude", "units": "degrees_east"}),
     )
+
+
+def thinned(data: Data, axes: Iterable[str], step_deg: float) -> Data:
+    """Every so many cells, where the grid is at least twice as fine as `step_deg`."""
+    steps = {axis: np.median(np.abs(np.diff(data[axis]))) for axis in axes}
+    return data.thin({axis: max(1, int(step_deg / step + 0.01)) for axis, step in steps.items()})
 
 
 def _find_axis(dataset: xr.Dataset, field: xr.DataArray, axis: str) -> Hashable | None:

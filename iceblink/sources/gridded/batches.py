@@ -22,8 +22,12 @@ def pulled(field: xr.DataArray, product: str, box: Box, delay: pd.Timedelta) -> 
     if "time" not in field.dims:
         yield Batch(series, field.to_dataset(), delay)
         return
-    for year, months in field.groupby("time.year"):
-        yield Batch(series, months.to_dataset(), delay, part=str(year))
+    for year in field.indexes["time"].year.unique():
+        yield Batch(series, of_year(field, year).to_dataset(), delay, part=str(year))
+
+
+def of_year(field: xr.DataArray, year: int) -> xr.DataArray:
+    return field.isel(time=field.indexes["time"].year == year)
 
 
 def from_file(field: xr.DataArray, product: str, delay: pd.Timedelta = USUAL_DELAY) -> Batch:

@@ -1,17 +1,21 @@
 """A user's CF NetCDF file, read as `--role`, `--variable` and `--unit` say."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
+from typing import Any
 
+import pandas as pd
 import xarray as xr
 
 from iceblink.errors import BadInput, UnknownName
 from iceblink.models.box import Box
 from iceblink.sources.gridded.axes import is_gridded, surface_field
+from iceblink.sources.gridded.batches import from_file
 from iceblink.sources.gridded.netcdf import open_netcdf
 from iceblink.sources.gridded.normalise import NoValues, normalise
 from iceblink.sources.gridded.roles import ROLES, Role, role_named, role_of
+from iceblink.sources.source import Batch, Request
 
 log = logging.getLogger(__name__)
 
@@ -98,3 +102,25 @@ def _recognised(announced: dict[str, Role], names: list[str], has_unit: bool) ->
     if unknown := [name for name in names if name not in announced]:
         log.warning("not read, for want of --variable and --role: %s", ", ".join(unknown))
     return announced
+
+
+def file_reader(
+    product: str, roles: Collection[str], delay: pd.Timedelta
+) -> Callable[[Path, Request[Any]], list[Batch]]:
+    """Reads a provider's file that the user downloaded, cut to each box that a product wants."""
+
+    def read(path: Path, request: Request[Any]) -> list[Batch]:
+        found: list[Batch] = []
+        empty = NoValues(f"{path.name} holds none of {', '.join(roles)}; try `ingest grid`")
+        for box in dict.fromkeys(want.box for want in request.wants if want.box) or [None]:
+            try:
+                fields = read_fields(path, request.arguments, box).values()
+            except NoValues as error:
+                empty = error
+                continue
+            found += [from_file(field, product, delay) for field in fields if field.name in roles]
+        if not found:
+            raise empty
+        return found
+
+    return read
