@@ -33,10 +33,16 @@ class Finding:
     """One line that says where, when, what and how likely. It is sent for an all-clear too."""
 
 
-def assess_quantiles(rule: Rule, outlook: Outlook) -> list[Finding]:
-    """For each target, the coming time at which the event is likeliest."""
+def assess_quantiles(
+    rule: Rule, outlook: Outlook, thresholds: Callable[[pd.DataFrame], pd.Series] | None = None
+) -> list[Finding]:
+    """For each target, the coming time at which the event is likeliest.
+
+    A product that has its own idea of what is usual gives the `thresholds` of those rows.
+    """
     rows = _coming_rows(rule, outlook)
-    rows = rows.assign(threshold=_thresholds(rule, rows, outlook)).dropna(subset="threshold")
+    limits = thresholds(rows) if thresholds else _thresholds(rule, rows, outlook)
+    rows = rows.assign(threshold=pd.Series(limits, rows.index, float)).dropna(subset="threshold")
     chance = probability_beyond(
         rows[list(QUANTILES)].to_numpy(float), rows["threshold"].to_numpy(float), rule.looks_low
     )
@@ -83,7 +89,8 @@ def _describe(rule: Rule, row: pd.Series, outlook: Outlook) -> str:
             percentile, f"percentile {percentile:g}"
         )
         origin = f" (the month's {name})"
+    place = f"{row['target']} {row.get('name') or ''}".strip()
     return (
-        f"{row['target']}, {outlook.label(row['valid'])}: {row['chance']:.0%} chance {side} "
+        f"{place}, {outlook.label(row['valid'])}: {row['chance']:.0%} chance {side} "
         f"{row['threshold']:.4g} {row['unit']}{origin}; median {row['q50']:.4g}"
     )

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from iceblink.cli import alerts, demo, reading, running
+from iceblink.cli import alerts, demo, reading, route, running
 from iceblink.errors import IceblinkError
 
 app = typer.Typer(
@@ -25,6 +25,8 @@ for command in (
     reading.query,
     reading.skill,
     reading.estimate,
+    route.route,
+    route.export_dbn,
     reading.status,
 ):
     app.command()(command)

@@ -66,7 +66,9 @@ class Forecast:
     """One model's issue.
 
     `series` has one row per target and valid time: `target, valid, lead, unit, mean, q05..q95`.
-    Further columns (numbers, times or text) are archived and appear in queries.
+    Further columns (numbers, times or text) are archived and appear in queries. Two have a
+    meaning: `last_observed` stands in for the forecast's, up to which nothing is scored, and a
+    row with a `definition` is scored only against an observation that has the same.
 
     `grid` has the dimensions `valid, lat, lon` and a `lead` coordinate along `valid`. Each field
     is the variables `<field>_mean, <field>_q05 .. <field>_q95`, with `units`. Other variables are

@@ -102,7 +102,9 @@ def predict(
         }
         good = {name: each for name, each in members.items() if isinstance(each, Forecast)}
         left_out = [
-            f"Member {name} failed and is left out." for name in members if name not in good
+            f"Member {name} gave no forecast and is left out."
+            for name in members
+            if name not in good
         ]
         try:
             assert model.predict is not None

@@ -72,7 +72,7 @@ def _score(store: Store, issue_id: int, observed: pd.DataFrame, digest: str) -> 
 
 def _pairs(store: Store, issue: Issue, observed: pd.DataFrame) -> pd.DataFrame:
     series = forecasts.series_of(store, issue).astype({"target": "str"})
-    keys = ["target", "valid"]
+    keys = ["target", "valid", *({"definition"} & set(series) & set(observed))]
     series = series.drop(columns=series.columns.intersection(observed.columns).difference(keys))
     pairs = series.merge(observed, on=keys).assign(place="")
     if issue.grid_file is None or "field" not in observed:

@@ -1,7 +1,7 @@
 """Invented sea ice, in NSIDC's own file layouts."""
 
 import calendar
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from io import BytesIO
 from typing import Any
@@ -65,8 +65,8 @@ def _hemisphere(regions: pd.DataFrame, letter: str, version: str) -> Iterator[by
     for _, rows in months.sum(axis=1).groupby(lambda month: month.month):
         yield monthly_csv(rows, letter, version)
     trailing = regions.rolling(5).mean().clip(lower=0)
-    yield workbook({str(name): daily_sheet(values) for name, values in trailing.items()})
-    yield workbook({str(name): monthly_sheet(values) for name, values in months.items()})
+    yield workbook(trailing, daily_sheet)
+    yield workbook(months, monthly_sheet)
 
 
 def daily_csv(extent: pd.Series) -> bytes:
@@ -117,13 +117,14 @@ def monthly_sheet(extent: pd.Series) -> Rows:
     return [[None, *names], [None, *["extent", "rank"] * table.shape[1]], [], *body]
 
 
-def workbook(sheets: dict[str, Rows]) -> bytes:
+def workbook(extents: pd.DataFrame, layout: Callable[[pd.Series], Rows]) -> bytes:
+    """Without the provider's sheets of area, which are optional and would double the wait."""
     buffer = BytesIO()
     with Workbook(buffer, {"in_memory": True}) as book:
-        for region, rows in sheets.items():
-            name = region.title().replace("Canadian-", "Canadian")
+        for region, extent in extents.items():
+            name = str(region).title().replace("Canadian-", "Canadian")
             sheet = book.add_worksheet(f"{name}-Extent-km^2")
-            for number, row in enumerate(rows):
+            for number, row in enumerate(layout(extent)):
                 sheet.write_row(number, 0, row)
         book.add_worksheet("Documentation").write(0, 0, "Simulated data")
     return buffer.getvalue()

@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     import xarray as xr
 
 Data: TypeAlias = "pd.DataFrame | xr.Dataset"
-PACKING = ("dtype", "scale_factor", "add_offset", "_FillValue")
 
 
 @dataclass(frozen=True)
@@ -109,9 +108,6 @@ def write_grid(grid: xr.Dataset, path: Path, tile: dict[str, int] | None = None)
     for name, variable in grid.data_vars.items():
         if variable.dtype.kind in "biuf" and variable.size > 1:
             encoding[name] = {"zlib": True, "complevel": 1, "shuffle": True}
-            # Packing that came with a provider's file may not suit the values after conversion.
-            if "source" not in variable.encoding:
-                encoding[name] |= {k: v for k, v in variable.encoding.items() if k in PACKING}
             if tile:
                 chunks = [min(n, tile.get(str(axis), n)) for axis, n in variable.sizes.items()]
                 encoding[name]["chunksizes"] = chunks

@@ -45,26 +45,34 @@ def remotes(request: Request[Options]) -> Iterator[Remote]:
         )
 
 
-def read(path: Path, _: Request[Options]) -> list[Batch]:
+def read_series(path: Path) -> dict[str, pd.DataFrame]:
+    """The checked tables in any of the provider's files, by series."""
     with path.open("rb") as file:
         opening = file.read(512)
     if opening.lstrip().startswith(b"<"):
         raise BadInput("it is an HTML page and not data; the provider may be down")
-    regional = read_regional(path) if opening.startswith(b"PK") else None
-    series, table = regional or read_hemispheric(path)
-    check_values(series, table)
-    if not series.startswith("monthly"):
-        return [Batch(series, table, DAILY_DELAY if "daily" in series else MONTHLY_DELAY)]
-    # The provider has a file for each calendar month, so each is a part.
-    months = table.groupby(table["time"].dt.month)
-    return [Batch(series, rows, MONTHLY_DELAY, f"{month:02}") for month, rows in months]
+    tables = read_regional(path) if opening.startswith(b"PK") else {}
+    tables = tables or dict([read_hemispheric(path)])
+    for series, table in tables.items():
+        check_values(series, table)
+    return tables
+
+
+def read(path: Path, _: Request[Options]) -> Iterator[Batch]:
+    for series, table in read_series(path).items():
+        if series.startswith("monthly"):
+            # The provider has a file for each calendar month, so each is a part.
+            for month, rows in table.groupby(table["time"].dt.month):
+                yield Batch(series, rows, MONTHLY_DELAY, f"{month:02}")
+        else:
+            yield Batch(series, table, DAILY_DELAY if "daily" in series else MONTHLY_DELAY)
 
 
 def probe(request: Request[Options]) -> str:
     path = request.workspace / "N_probe.csv"
     september = list(paths(request.options.version))[9]
     request.downloader.save(f"{request.options.url.rstrip('/')}/{september}", path)
-    return f"September extent up to {read(path, request)[0].data['time'].max():%Y}"
+    return f"September extent up to {read_series(path)['monthly/north']['time'].max():%Y}"
 
 
 SOURCE = Source(

@@ -2,6 +2,7 @@
 
 import calendar
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile, ZipFile
@@ -21,28 +22,40 @@ MONTHS = {name.lower(): number for number, name in enumerate(calendar.month_abbr
 Cells = npt.NDArray[np.object_]
 
 
-def read_regional(path: Path) -> tuple[str, pd.DataFrame] | None:
-    """None for a workbook that has no regional sheet."""
+def read_regional(path: Path) -> dict[str, pd.DataFrame]:
+    """The workbook's series by name; none if it has no regional sheet."""
     _check_container(path)
     with path.open("rb") as file:
         workbook = CalamineWorkbook.from_filelike(file)
-    sheets = {
-        _region(name): np.array(
-            workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(), object
-        )
-        for name in workbook.sheet_names
-        if "-extent" in name.lower()
-    }
-    if not sheets:
-        return None
-    if len({HEMISPHERE[region] for region in sheets}) > 1:
+    extents = _sheets(workbook, "extent")
+    if not extents:
+        return {}
+    hemisphere, *others = {HEMISPHERE[region] for region in extents}
+    if others:
         raise BadInput("it mixes hemispheres; keep each in a workbook of its own")
-    region, cells = next(iter(sheets.items()))
-    daily = str(cells[0, 1]).strip().lower() == "day"
-    read = _daily if daily else _monthly
-    columns = {name: read(cells).dropna() / KM2_PER_UNIT for name, cells in sheets.items()}
-    table = pd.DataFrame(columns).sort_index().reset_index(names="time")
-    return f"regional-{'daily' if daily else 'monthly'}/{HEMISPHERE[region]}", table
+    if str(next(iter(extents.values()))[0, 1]).strip().lower() != "day":
+        return {f"regional-monthly/{hemisphere}": _table(extents, _monthly)}
+    # Area, the extent less the open water inside the pack, foretells the melt.
+    measures = {"regional-daily": extents, "regional-daily-area": _sheets(workbook, "area")}
+    return {
+        f"{kind}/{hemisphere}": _table(sheets, _daily)
+        for kind, sheets in measures.items()
+        if sheets
+    }
+
+
+def _sheets(workbook: CalamineWorkbook, measure: str) -> dict[str, Cells]:
+    names = [name for name in workbook.sheet_names if f"-{measure}" in name.lower()]
+    sheets = (workbook.get_sheet_by_name(name, load_merged_cells=False) for name in names)
+    return {
+        _region(sheet.name.lower().partition(f"-{measure}")[0]): np.array(sheet.to_python(), object)
+        for sheet in sheets
+    }
+
+
+def _table(sheets: dict[str, Cells], read: Callable[[Cells], pd.Series]) -> pd.DataFrame:
+    columns = {region: read(cells).dropna() / KM2_PER_UNIT for region, cells in sheets.items()}
+    return pd.DataFrame(columns).sort_index().reset_index(names="time")
 
 
 def _check_container(path: Path) -> None:
@@ -56,7 +69,7 @@ def _check_container(path: Path) -> None:
 
 
 def _region(sheet: str) -> str:
-    name = re.sub("[^a-z]", "", sheet.lower().partition("-extent")[0])
+    name = re.sub("[^a-z]", "", sheet)
     if name not in REGIONS:
         raise UnknownName.among("region", name, REGIONS)
     return REGIONS[name]
