@@ -14,21 +14,22 @@ Floats = NDArray[np.floating[Any]]
 
 def relative_humidity(air_c: ArrayLike, dew_c: ArrayLike) -> Floats:
     """In percent, at most 100."""
-    return np.asarray(np.minimum(100 * _saturation_hpa(dew_c) / _saturation_hpa(air_c), 100))
+    return np.asarray(np.minimum(100 * saturation_hpa(dew_c) / saturation_hpa(air_c), 100))
 
 
 def dew_point(air_c: ArrayLike, humidity_pct: ArrayLike) -> Floats:
     """The inverse of `relative_humidity`."""
-    return _saturated_at(_saturation_hpa(air_c) * np.asarray(humidity_pct) / 100)
+    return _saturated_at(saturation_hpa(air_c) * np.asarray(humidity_pct) / 100)
 
 
 def dew_point_from_wet_bulb(air_c: ArrayLike, wet_bulb_c: ArrayLike) -> Floats:
     """By the psychrometer equation."""
     cooling = np.asarray(air_c) - np.asarray(wet_bulb_c)
-    return _saturated_at(_saturation_hpa(wet_bulb_c) - _PSYCHROMETER_HPA_PER_K * cooling)
+    return _saturated_at(saturation_hpa(wet_bulb_c) - _PSYCHROMETER_HPA_PER_K * cooling)
 
 
-def _saturation_hpa(temperature_c: ArrayLike) -> Floats:
+def saturation_hpa(temperature_c: ArrayLike) -> Floats:
+    """The vapour pressure of saturated air."""
     temperature = np.asarray(temperature_c)
     return np.asarray(_AT_ZERO_HPA * np.exp(_SLOPE * temperature / (_OFFSET_C + temperature)))
 
@@ -36,3 +37,6 @@ def _saturation_hpa(temperature_c: ArrayLike) -> Floats:
 def _saturated_at(vapour_hpa: Floats) -> Floats:
     exponent = np.log(np.where(vapour_hpa > 0, vapour_hpa, np.nan) / _AT_ZERO_HPA)
     return np.asarray(_OFFSET_C * exponent / (_SLOPE - exponent))
+
+
+_saturation_hpa = saturation_hpa
