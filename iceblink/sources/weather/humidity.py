@@ -37,6 +37,3 @@ def saturation_hpa(temperature_c: ArrayLike) -> Floats:
 def _saturated_at(vapour_hpa: Floats) -> Floats:
     exponent = np.log(np.where(vapour_hpa > 0, vapour_hpa, np.nan) / _AT_ZERO_HPA)
     return np.asarray(_OFFSET_C * exponent / (_SLOPE - exponent))
-
-
-_saturation_hpa = saturation_hpa
