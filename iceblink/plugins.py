@@ -1,10 +1,8 @@
 """Finding products and sources by name: ours in the package, others' by entry point."""
 
-import pkgutil
 from functools import cache
 from importlib import import_module
 from importlib.metadata import entry_points
-from pathlib import Path
 from types import ModuleType
 
 from iceblink.errors import UnknownName
@@ -20,12 +18,7 @@ BUILT_IN = {
 
 @cache
 def _modules(kind: str) -> dict[str, str]:
-    present = {m.name for m in pkgutil.iter_modules([str(Path(__file__).parent / f"{kind}s")])}
-    ours = {
-        name: f"iceblink.{kind}s.{name.replace('-', '_')}"
-        for name in BUILT_IN[kind]
-        if name.replace("-", "_") in present
-    }
+    ours = {name: f"iceblink.{kind}s.{name.replace('-', '_')}" for name in BUILT_IN[kind]}
     return ours | {entry.name: entry.module for entry in entry_points(group=f"iceblink.{kind}s")}
 
 

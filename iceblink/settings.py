@@ -8,6 +8,7 @@ from datetime import UTC, date, datetime, time
 from pathlib import Path
 from typing import Annotated, Any
 
+from cronsim import CronSim, CronSimError
 from platformdirs import user_data_path
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsError
@@ -30,6 +31,14 @@ def _from_date(value: Any) -> Any:
 
 def _from_url(value: Any) -> Any:
     return {"url": value} if isinstance(value, str) else value
+
+
+def _checked_cron(expression: str) -> str:
+    try:
+        CronSim(expression, datetime.min)
+    except CronSimError as error:
+        raise ValueError(f"not a cron expression such as '0 18 3 * *': {error}") from None
+    return expression
 
 
 UtcTime = Annotated[datetime, BeforeValidator(_from_date), AfterValidator(as_utc)]
@@ -59,7 +68,7 @@ class Settings(Section):
     catch_up: Annotated[int, Field(ge=0)] = 36
     database_url: SecretStr | None = None
     files_url: SecretStr | None = None
-    schedules: dict[str, str] = Field({})
+    schedules: dict[str, Annotated[str, AfterValidator(_checked_cron)]] = Field({})
     download: DownloadSettings = DownloadSettings()
     server: ServerSettings = ServerSettings()
     destinations: dict[str, Annotated[Destination, BeforeValidator(_from_url)]] = Field({})

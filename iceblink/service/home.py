@@ -95,6 +95,9 @@ class Home:
             with explained(f"{kind}s"):
                 for name in tables:
                     plugins.known(kind, name)
+        with explained("schedules"):
+            for name in self.settings.schedules.keys() - set(plugins.names("product")):
+                raise UnknownName.among("product", name, plugins.names("product"))
         for name in self.settings.sources:
             self.source(name)
         for name in {*self.enabled, *self.settings.products, *self._rule_tables()}:
