@@ -4,6 +4,7 @@
 missing. Results are NaN for a series and calendar month with too few years.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +13,8 @@ import numpy.typing as npt
 from iceblink.models.scores import NORMAL_QUANTILES, Floats
 
 Integers = npt.NDArray[np.intp]
+Line = Callable[[Floats, int], Floats]
+"""A way to fit trend and season, with the arguments and result of `trend_and_season`."""
 
 FEWEST_YEARS = 5
 
@@ -61,28 +64,28 @@ def months_behind(values: Floats) -> Integers:
     return np.where(known.any(axis=0), known.argmax(axis=0), len(values))
 
 
-def trend_season(values: Floats, horizon: int) -> Normal:
+def trend_season(values: Floats, horizon: int, line: Line = trend_and_season) -> Normal:
     """Trend and season, with the scatter of each calendar month about its line."""
-    line = trend_and_season(values, horizon)
-    spread = _scatter(by_year(values - line[: len(values)]), fitted=2)
-    return Normal(line[len(values) :], spread[np.arange(len(values), len(line)) % 12])
+    usual = line(values, horizon)
+    spread = _scatter(by_year(values - usual[: len(values)]), fitted=2)
+    return Normal(usual[len(values) :], spread[np.arange(len(values), len(usual)) % 12])
 
 
-def damped_persistence(values: Floats, horizon: int) -> Normal:
+def damped_persistence(values: Floats, horizon: int, line: Line = trend_and_season) -> Normal:
     """Trend and season, plus the last anomaly times its regression coefficient.
 
     The coefficient belongs to the pair of calendar months. A series that ends early starts
     from its own last month.
     """
-    line = trend_and_season(values, horizon)
-    anomalies = np.vstack([values, np.full((horizon, values.shape[1]), np.nan)]) - line
+    usual = line(values, horizon)
+    anomalies = np.vstack([values, np.full((horizon, values.shape[1]), np.nan)]) - usual
     mean, spread = np.full((2, horizon, values.shape[1]), np.nan)
     behind = months_behind(values)
     for gap in np.unique(behind[behind < len(values)]):
         last, columns = len(values) - 1 - gap, behind == gap
         damped = _damp(anomalies[:, columns], last, gap + np.arange(1, horizon + 1))
         mean[:, columns], spread[:, columns] = damped.mean, damped.spread
-    return Normal(line[len(values) :] + mean, spread)
+    return Normal(usual[len(values) :] + mean, spread)
 
 
 def _damp(anomalies: Floats, last: int, steps: Integers) -> Normal:

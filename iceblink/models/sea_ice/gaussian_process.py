@@ -95,7 +95,8 @@ def _standardise(history: History, first: int) -> tuple[Floats, Floats, Floats]:
 
 def _smoothed(scale: Floats) -> Floats:
     """Noise in the ratio of adjacent scales would pass straight into the first lead."""
-    either_side = (np.roll(scale, 1, axis=0) + np.roll(scale, -1, axis=0)) / 2
+    half_month, month = ((np.roll(scale, k, 0) + np.roll(scale, -k, 0)) / 2 for k in (1, 2))
+    either_side = np.where(np.isnan(half_month), 0.75 * month + 0.25 * scale, half_month)
     return np.asarray(scale + SCALE_SMOOTHING * np.nan_to_num(either_side - scale))
 
 
