@@ -59,12 +59,12 @@ class Box:
     def holds_lon(self, lon: ArrayLike) -> NDArray[np.bool_]:
         """Which longitudes, in either convention, lie in the box, edges included."""
         east_of_edge = (np.asarray(lon, dtype=float) - self.west + ROUNDING_DEG) % 360
-        return east_of_edge <= self.width + 2 * ROUNDING_DEG
+        return np.asarray(east_of_edge <= self.width + 2 * ROUNDING_DEG)
 
 
 def wrap_longitude(lon: ArrayLike) -> Floats:
     """Longitudes from -180 up to, but not including, 180."""
-    return (np.asarray(lon, dtype=float) + 180) % 360 - 180
+    return np.asarray((np.asarray(lon, dtype=float) + 180) % 360 - 180)
 
 
 def edges_label(south: float, north: float, west: float, east: float) -> str:

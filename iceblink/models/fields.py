@@ -91,7 +91,7 @@ def _values(stored: xr.Dataset | None, role: str, box: Box) -> xr.DataArray | No
         return None
     values = crop(stored[role], box)
     if "time" in values.dims:
-        values = values.drop_duplicates("time", keep="last")
+        values = values.resample(time="MS").mean() if values.attrs.get("daily") else values
         values = values.isel(time=values.notnull().any(["lat", "lon"]))
     return values if values.notnull().any() else None
 

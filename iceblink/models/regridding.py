@@ -74,7 +74,7 @@ def _on_grid(
 def _sea_share(land: xr.DataArray, field: xr.DataArray) -> Floats:
     """Beyond the land field's own extent, everything counts as sea."""
     on_field = regrid(land, field["lat"], field["lon"], min_cover=0)
-    return 1 - on_field.fillna(0).to_numpy().astype(float)
+    return np.asarray(1 - on_field.fillna(0), dtype=float)
 
 
 def _edges(centres: ArrayLike) -> tuple[Floats, Floats]:

@@ -42,7 +42,7 @@ def _anomaly(years: Floats, lat: Floats, lon: Floats, phase: float) -> Floats:
     for number, period in enumerate(PERIODS_YEARS, start=1):
         place = np.radians((-1) ** number * (2 + number) * lon + (9 - number) * lat)
         total = total + np.sin(2 * np.pi * years / period + place + number * phase)
-    return total * float(np.sqrt(2 / len(PERIODS_YEARS)))
+    return np.asarray(total * np.sqrt(2 / len(PERIODS_YEARS)))
 
 
 def _unfrozen_c(years: Floats, lat: Floats, lon: Floats) -> Floats:

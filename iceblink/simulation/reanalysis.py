@@ -100,7 +100,7 @@ def _surface(times: pd.DatetimeIndex, lat: Floats, lon: Floats) -> Fields:
 def _weather(times: pd.DatetimeIndex, lat: Floats, lon: Floats) -> Fields:
     weather = atmosphere.conditions(times.to_numpy()[:, None, None], lat[:, None], lon)
     land = atmosphere.is_land(lat[:, None], lon) + 0.0 * weather["pressure_hpa"]
-    return _components(weather["wind_speed_ms"], heading=np.ones(())) | {
+    return _components(weather["wind_speed_ms"].astype(float), heading=np.ones(())) | {
         "t2m": (weather["air_temperature_c"] + KELVIN, "K"),
         "d2m": (weather["dew_point_c"] + KELVIN, "K"),
         "skt": (weather["surface_temperature_c"] + KELVIN, "K"),

@@ -13,7 +13,7 @@ from iceblink.sources.gridded.files import file_reader
 from iceblink.sources.source import Remote, Request, Source
 
 PRODUCT = "noaa_blended"
-DELAY = pd.Timedelta(days=33)
+DELAY = pd.Timedelta(days=32)
 
 
 class Options(Section):

@@ -21,6 +21,7 @@ from iceblink.sources.gridded.batches import check_not_emptied, pulled
 from iceblink.sources.gridded.files import file_reader, read_fields
 from iceblink.sources.gridded.normalise import normalise
 from iceblink.sources.gridded.roles import ROLES
+from iceblink.sources.gridded.times import time_index
 from iceblink.sources.gridded.years import due_steps, each_despite_failures, first_wanted, wanted
 from iceblink.sources.source import Batch, Remote, Request, Source, Want
 
@@ -42,7 +43,7 @@ OFFERS = (
     Offer("chlorophyll", {"chl_model": "chl"}, 105, has_depth=True),
     Offer("ostia", {"sst": "analysed_sst", "sst_error": "analysis_error"}, 270, daily=True),
     Offer("duacs", {"sla": "sla"}, 300),
-    Offer("duacs_nrt", {"sla": "sla"}, 33, daily=True),
+    Offer("duacs_nrt", {"sla": "sla"}, 32, daily=True),
 )
 
 
@@ -95,7 +96,7 @@ def _asked(request: Request[Options]) -> Iterator[tuple[Offer, Box, Want]]:
 
 def _years(request: Request[Options], offer: Offer, box: Box, want: Want) -> Iterator[Remote]:
     dataset = _open(request, offer, box, want)
-    times = pd.DatetimeIndex(dataset["time"])
+    times = time_index(dataset)
     series = f"{want.variables[0]}/{offer.name}/{box.label}"
     for year, steps in due_steps(request, want, series, times, offer.daily):
         maps = dataset.isel(time=steps[:: request.options.day_stride if offer.daily else 1])

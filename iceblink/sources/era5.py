@@ -13,6 +13,7 @@ from pydantic import Field, SecretStr
 from iceblink.errors import BadInput
 from iceblink.section import Section
 from iceblink.sources.gridded import batches
+from iceblink.sources.gridded.times import time_index
 from iceblink.sources.gridded.years import due_years, last_whole_month, wanted
 from iceblink.sources.reanalysis import orders, series
 from iceblink.sources.reanalysis.cds import Order, Store, find_account
@@ -61,14 +62,12 @@ def remotes(request: Request[Options]) -> Iterator[Remote]:
 def read(path: Path, request: Request[Options]) -> list[Batch]:
     """A user's own download feeds whichever series its area and variables allow."""
     fields = open_era5(path)
+    found = _surface_from_file(fields)
     if fields.attrs["monthly"]:
-        found = [batches.from_file(field, "era5") for field in series.surface_months(fields)]
         found += _arctic_from_file(fields)
     elif {"t2m", "d2m", "u10", "v10", "msl"} <= set(fields) and _is_arctic_sea(fields):
         whole = fields.sizes["lon"] * _step(fields) > 359
-        found = _weather(fields, request, "" if whole else f"_{batches.grid_label(fields)}")
-    else:
-        found = []
+        found += _weather(fields, request, "" if whole else f"_{batches.grid_label(fields)}")
     return found or [_unused(path, fields)]
 
 
@@ -152,7 +151,7 @@ def _fetch(order: Order, store: Store, request: Request[Options], target: Path) 
 
 def _weather(fields: xr.Dataset, request: Request[Options], suffix: str = "") -> list[Batch]:
     weather = to_weather(fields, request.options.grid_step).drop_attrs(deep=False)
-    days = weather.indexes["time"].strftime("%Y-%m-%d")
+    days = time_index(weather).strftime("%Y-%m-%d")
     weather = weather.assign_attrs(provider="era5")
     return [
         Batch("weather", weather.isel(time=days == d), DELAY, d + suffix) for d in days.unique()
@@ -169,6 +168,14 @@ def _arctic_years(fields: xr.Dataset) -> list[Batch]:
         Batch("arctic", rows.reset_index(drop=True), MONTHLY_DELAY, str(year))
         for year, rows in table.dropna().groupby(table["time"].dt.year)
     ]
+
+
+def _surface_from_file(fields: xr.Dataset) -> list[Batch]:
+    """Hourly fields count only if some month has most of its days."""
+    days = time_index(fields).normalize().unique()
+    if not fields.attrs["monthly"] and days.to_period("M").value_counts().max() < 21:
+        return []
+    return [batches.from_file(field, "era5") for field in series.surface_months(fields)]
 
 
 def _arctic_from_file(fields: xr.Dataset) -> list[Batch]:
@@ -195,7 +202,7 @@ def _unused(path: Path, fields: xr.Dataset) -> Batch:
         "north of 65N",
         *(path.name, ", ".join(names), grid),
     )
-    first, last = fields.indexes["time"][[0, -1]].strftime("%Y-%m-%dT%H")
+    first, last = time_index(fields)[[0, -1]].strftime("%Y-%m-%dT%H")
     return Batch(f"unused/{'_'.join(names)[:60]}/{grid}", fields, DELAY, f"{first}_{last}")
 
 

@@ -1,5 +1,6 @@
 """Users' own gridded fields, from any CF NetCDF file."""
 
+import logging
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -9,6 +10,8 @@ from iceblink.sources.gridded.batches import from_file
 from iceblink.sources.gridded.files import read_fields
 from iceblink.sources.source import Batch, Request, Source
 
+log = logging.getLogger(__name__)
+
 
 class Options(Section):
     box: Box | None = None
@@ -17,6 +20,8 @@ class Options(Section):
 
 def read(path: Path, request: Request[Options]) -> Iterator[Batch]:
     for variable, field in read_fields(path, request.arguments, request.options.box).items():
+        if field.attrs.get("daily"):
+            log.warning("%s is one day; its month is the mean of the days loaded", variable)
         yield from_file(field, variable)
 
 

@@ -82,7 +82,10 @@ def _read_year(roles: list[str], box: Box, year: int, path: Path) -> Iterator[Ba
 
 
 def _field(path: Path, role: str) -> xr.DataArray:
-    return normalise(joined(path, VARIABLES[role]), VARIABLES[role], ROLES[role])
+    dataset, name = joined(path, VARIABLES[role]), VARIABLES[role]
+    if role == "ice":  # labelled as percent, though it is a fraction
+        dataset[name].attrs["units"] = "1"
+    return normalise(dataset, name, ROLES[role])
 
 
 def _ice(path: Path, sst: xr.DataArray) -> xr.DataArray:

@@ -103,7 +103,7 @@ class Griddap:
     def _thinned(self, inside: NDArray[np.bool_]) -> Indices:
         """Counted from the axis' start, so that the spacing holds across the seam."""
         indices = np.flatnonzero(inside)
-        return indices[indices % self.cell_stride == 0]
+        return indices.compress(indices % self.cell_stride == 0)
 
 
 def _range(indices: Indices) -> str:

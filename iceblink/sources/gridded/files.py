@@ -30,15 +30,16 @@ def read_fields(
     with open_netcdf(path) as dataset:
         chosen = _choose(dataset, arguments)
         fields: dict[str, xr.DataArray] = {}
+        empty: list[str] = []
         for name, role in chosen.items():
             try:
                 fields[name] = normalise(dataset, name, role, arguments.get("unit"), box)
             except NoValues as error:
-                if len(chosen) == 1:
-                    raise
-                log.warning("%s", error)
+                empty.append(str(error))
     if not fields:
-        raise NoValues(f"{path.name} has no value in {', '.join(chosen)}")
+        raise NoValues("; ".join(empty))
+    if empty:
+        log.warning("%s", "; ".join(empty))
     return _with_open_water(fields)
 
 

@@ -30,15 +30,19 @@ class NoValues(BadInput):
 def normalise(
     dataset: xr.Dataset, name: Hashable, role: Role, unit: str | None = None, box: Box | None = None
 ) -> xr.DataArray:
-    """The variable under its role's name and in its unit, with days averaged into months."""
+    """The variable under its role's name and in its unit, with days averaged into months.
+
+    A file of one day keeps its date and gains `attrs["daily"]`, to be averaged with its fellows.
+    """
     field = _rows_of(surface_field(dataset, name), box)
-    if "time" in field.dims:
+    daily = field.sizes.get("time") == 1 and _says_daily(dataset)
+    if "time" in field.dims and not daily:
         field = _without_empty_months(monthly_means(field, box))
     else:
         field = _in_memory(field, box)
     if field.isnull().all():
         raise NoValues(f"{name} has no value" + (f" in {box.label}" if box else ""))
-    return in_stored_unit(field, role, unit)
+    return in_stored_unit(field, role, unit).assign_attrs({"daily": 1} if daily else {})
 
 
 def monthly_means(field: xr.DataArray, box: Box | None = None) -> xr.DataArray:
@@ -51,6 +55,13 @@ def monthly_means(field: xr.DataArray, box: Box | None = None) -> xr.DataArray:
         for steps in _blocks(months, whole, field.size)
     ]
     return xr.concat(means, "time")
+
+
+def _says_daily(dataset: xr.Dataset) -> bool:
+    names = [str(field.attrs.get("long_name")) for field in dataset.values()]
+    said = " ".join([*names, str(dataset.attrs.get("time_coverage_duration"))])
+    words = set(said.lower().split())
+    return bool(words & {"daily", "p1d"}) and "monthly" not in words
 
 
 def _rows_of(field: xr.DataArray, box: Box | None) -> xr.DataArray:
@@ -92,8 +103,6 @@ def _whole_months(field: xr.DataArray, months: pd.DatetimeIndex) -> pd.DatetimeI
     times = field.indexes["time"]
     steps_days = np.diff(np.unique(times)) / np.timedelta64(1, "D")
     if not steps_days.size or np.median(steps_days) >= SHORTEST_MONTHLY_STEP_DAYS:
-        if "daily" in str(field.attrs.get("long_name", "")).lower().split():
-            log.warning("%s: a single day stands for its month", field.name)
         return months.unique().sort_values()
     counts = months[~times.duplicated()].value_counts().sort_index()
     seen = pd.DatetimeIndex(counts.index)
@@ -102,7 +111,7 @@ def _whole_months(field: xr.DataArray, months: pd.DatetimeIndex) -> pd.DatetimeI
         raise BadInput(f"{field.name} covers too few days of {_named(seen)} for a monthly mean")
     if not enough.all():
         log.warning("%s: too few days in %s, left out", field.name, _named(seen[~enough]))
-    return seen[enough].rename(None)
+    return pd.DatetimeIndex(seen.to_numpy()[enough])
 
 
 def _without_empty_months(field: xr.DataArray) -> xr.DataArray:

@@ -56,7 +56,10 @@ _HEIGHT = (
     Unit("cm", "centimetres centimeters centimeter", 0.01),
     Unit("mm", "millimetres millimeters millimeter", 0.001),
 )
-_SALINITY = (Unit("1e-3", "psu pss pss-78 pss78 0.001 1 g/kg gkg-1 ppt practicalsalinityunits"),)
+_SALINITY = (
+    Unit("1e-3", "psu pss pss-78 pss78 0.001 1 g/kg gkg-1 ppt practicalsalinityunits"),
+    Unit("kg kg-1", "kg/kg", 1000),
+)
 _PIGMENT = (
     Unit("mg m-3", "mg/m3 milligramm-3 milligramsm-3 ug/l µg/l ugl-1 mgchl/m3"),
     Unit("kg m-3", "kg/m3", 1e6),

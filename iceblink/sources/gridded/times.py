@@ -34,6 +34,10 @@ def is_climatology(axis: xr.DataArray, times: NDArray[np.datetime64]) -> bool:
     return bool(undated) or ("climatology" in axis.attrs and len(times) == 12)
 
 
+def time_index(data: xr.DataArray | xr.Dataset) -> pd.DatetimeIndex:
+    return pd.DatetimeIndex(data["time"].to_numpy())
+
+
 def month_starts(times: xr.DataArray) -> pd.DatetimeIndex:
     return pd.DatetimeIndex(times.to_numpy().astype("datetime64[M]").astype("datetime64[ns]"))
 

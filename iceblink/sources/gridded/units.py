@@ -69,6 +69,8 @@ def _unit_of(field: xr.DataArray, role: Role, label: str, insisted: bool) -> Uni
     if stated and _fits(sample, role, stated):
         return stated
     likely = [unit for unit in role.units if unit.telling and _fits(sample, role, unit)]
+    if stated and not likely and _possible(sample, role, stated) is not None:
+        return stated
     if len(likely) == 1 and not insisted:
         said = f"is labelled {label!r}" if label else "has no unit"
         log.warning("%s %s; its values are in %s", field.name, said, _shown(likely[0]))
@@ -89,10 +91,15 @@ def _stated(field: xr.DataArray, role: Role, label: str, insisted: bool) -> Unit
     )
 
 
-def _fits(values: NDArray[Any], role: Role, unit: Unit) -> bool:
+def _possible(values: NDArray[Any], role: Role, unit: Unit) -> NDArray[Any] | None:
+    """The converted values within the role's limits, unless too many fall outside."""
     converted = values * unit.scale + unit.offset
     possible = converted[(converted >= role.limits[0]) & (converted <= role.limits[1])]
-    if len(possible) < (1 - MOST_IMPOSSIBLE) * len(values):
+    return possible if len(possible) >= (1 - MOST_IMPOSSIBLE) * len(values) else None
+
+
+def _fits(values: NDArray[Any], role: Role, unit: Unit) -> bool:
+    if (possible := _possible(values, role, unit)) is None:
         return False
     sizes = np.abs(possible[possible != 0])
     return not sizes.size or bool(role.peak[0] <= np.percentile(sizes, 99) <= role.peak[1])

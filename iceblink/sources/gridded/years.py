@@ -22,7 +22,7 @@ def wanted(request: Request[Any], source: str, roles: Collection[str]) -> list[t
     found = []
     for want in request.wants:
         asked = tuple(role for role in roles if role in (want.variables or roles))
-        if want.source == source and asked and want.box:
+        if want.source == source and asked and want.box and not want.series:
             found.append((want.box, replace(want, variables=asked)))
     return found
 

@@ -4,13 +4,13 @@ from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 
 from iceblink.errors import BadInput
 from iceblink.sources.gridded.axes import arranged, is_gridded, surface_field, thinned
 from iceblink.sources.gridded.netcdf import check_size, loaded, members, open_netcdf, signature
-from iceblink.sources.gridded.times import month_starts
+from iceblink.sources.gridded.times import month_starts, time_index
+from iceblink.sources.reanalysis.packing import unwrapped
 from iceblink.sources.weather.grib import read_grib
 from iceblink.sources.weather.grid import FIELDS
 
@@ -47,7 +47,7 @@ def _from_netcdf(path: Path) -> list[xr.DataArray]:
     with open_netcdf(path) as dataset:
         names = [name for name in dataset.data_vars if is_gridded(dataset, name)]
         check_size(path.name, sum(dataset[name].size for name in names))
-        whole = dataset.assign({name: loaded(dataset[name]).variable for name in names})
+        whole = dataset.assign({name: unwrapped(loaded(dataset[name])).variable for name in names})
         return [surface_field(whole, name) for name in names]
 
 
@@ -88,7 +88,7 @@ def _tidy(field: xr.DataArray, step_deg: float) -> xr.DataArray:
 
 def _is_monthly(field: xr.DataArray) -> bool:
     """New files say so. In old ones, only a run of month starts shows it."""
-    times = pd.DatetimeIndex(field["time"])
+    times = time_index(field)
     months = times.year * 12 + times.month
     if not (times.day == 1).all() or not months.is_unique:
         return False

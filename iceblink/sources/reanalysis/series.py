@@ -11,7 +11,7 @@ from iceblink.models.box import Box
 from iceblink.models.regridding import cell_areas_m2, crop
 from iceblink.sources.gridded.normalise import normalise
 from iceblink.sources.gridded.roles import ROLES
-from iceblink.sources.weather.humidity import _saturation_hpa as saturation_hpa
+from iceblink.sources.weather.humidity import saturation_hpa
 
 ARCTIC = Box(60, 90, -180, 180)
 SECONDS_A_DAY = 86_400
@@ -27,6 +27,7 @@ PREDICTORS = {
     "t2m": ("K", 225, 300),
     "surface_pressure": ("hPa", 930, 1040),
 }
+_GRIB_UNITS = {"wind": "m s-1", "wind_squared": "m2 s-2", "pressure": "Pa"}
 # Daily accumulations, and the mean rates a second that some files have in their place.
 _RATES = {
     "strd": ("avg_sdlwrf", "msdwlwrf"),
@@ -73,8 +74,8 @@ def surface_months(fields: xr.Dataset) -> Iterator[xr.DataArray]:
         found["wind_squared"] = squared.assign_attrs(units="m2 s-2", long_name="squared speed")
     for role, field in found.items():
         if field is not None:
-            unit = {"wind": "m s-1"}.get(role)  # GRIB fields come without a label
-            yield normalise(field.to_dataset(name=role), role, ROLES[role], unit)
+            label = {"units": field.attrs.get("units", _GRIB_UNITS[role])}
+            yield normalise(field.assign_attrs(label).to_dataset(name=role), role, ROLES[role])
 
 
 def _predictors(fields: xr.Dataset) -> Iterator[tuple[str, xr.DataArray]]:

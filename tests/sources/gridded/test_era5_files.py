@@ -6,6 +6,8 @@ import pytest
 import xarray as xr
 
 from iceblink.errors import BadInput
+from iceblink.models.box import Box
+from iceblink.models.fields import best_field
 from iceblink.sources.reanalysis.files import open_era5
 from iceblink.sources.reanalysis.series import arctic_means, surface_months
 
@@ -46,6 +48,13 @@ def test_a_file_that_fails_only_when_read_is_refused(station, real_data):
     assert "msl cannot be read: the file is damaged" in intake.problems[0] and not intake.stored
 
 
+def test_a_month_of_hours_gives_its_wind(station, real_data):
+    path = real_data / "era5/shapes/grib1_hourly_2t_2d_10u_10v_yukon_202301.grib"
+    station.load("era5", path)
+    hours, wind = open_era5(path), best_field(station.view(), "wind", Box(-90, 90, -180, 180))
+    np.testing.assert_allclose(wind.values[0], np.hypot(hours.u10, hours.v10).mean("time"), 1e-4)
+
+
 def test_a_sound_file_that_no_product_reads_says_so(station, real_data, caplog):
     intake = station.load("era5", real_data / "era5/shapes/legacy_int16_u10_v10_t2m_tp.nc")
     assert intake.stored == 1 and "no product reads t2m, tp, u10, v10" in caplog.text
@@ -65,6 +74,22 @@ def test_a_real_global_month_gives_the_arctic_mean(station, real_data):
     theirs = pd.read_csv(real_data / "sea-ice/Arctic_domain_mean_monthly_1979_2021.csv")
     octobers = theirs[theirs["Date"].str.endswith("-10")]["t2m"][-10:]
     assert abs(ours - octobers.mean()) < 1.5
+
+
+def test_values_that_overflowed_their_packing_are_restored(saved, caplog):
+    lat, lon = np.arange(60.0, 90), np.arange(-20.0, 20)
+    cold_corner = 250 + 0.7 * np.hypot(lat[:, None] - 60, lon + 20)
+    axes = {"time": pd.date_range("2020", periods=2, freq="h"), "lat": lat, "lon": lon}
+    t2m = xr.DataArray([cold_corner + 8, cold_corner], axes, name="t2m")
+    packing = {
+        "dtype": "int16",
+        "scale_factor": 35 / 65536,
+        "add_offset": 275,
+        "_FillValue": -32767,
+    }
+    path = saved(t2m, encoding={"t2m": packing})
+    np.testing.assert_allclose(open_era5(path)["t2m"], t2m, atol=0.01)
+    assert "overflowed" in caplog.text
 
 
 def month(**values):

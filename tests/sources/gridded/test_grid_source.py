@@ -24,6 +24,14 @@ def test_files_of_one_grid_join_and_a_later_file_corrects(station, clean, saved)
     xr.testing.assert_equal(field.values, clean)
 
 
+def test_files_of_one_day_each_are_averaged(station, clean, saved):
+    days = clean.assign_coords(time=pd.date_range("2020-01-01T12", periods=3))
+    days.attrs["long_name"] = "Daily sea surface temperature"
+    station.load("grid", *(saved(days[[n]], f"{n}.nc") for n in range(3)))
+    field = best_field(station.view(), "sst", NORTH).values
+    xr.testing.assert_allclose(field.sel(time="2020-01-01", drop=True), clean.mean("time"))
+
+
 def test_an_empty_month_does_not_replace_a_stored_one(station, clean, saved):
     station.load("grid", saved(clean))
     station.load("grid", saved(clean.where(clean.time.dt.month != 2)))

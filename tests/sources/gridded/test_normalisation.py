@@ -73,6 +73,8 @@ def test_a_field_saved_another_way_reads_the_same(variant, clean, saved):
         ("sla", "mm", -300, 300, 0.001),
         ("wind", "knots", 5, 30, 0.51444),
         ("chl", "kg m-3", 1e-7, 5e-6, 1e6),
+        ("salinity", "1", 0.03, 0.036, 1000),
+        ("wind_squared", "m**2 s**-2", 1, 6, 1),
         ("other", "furlongs", -5, 5, 1),
     ],
 )
