@@ -29,10 +29,11 @@ class Case:
 
 
 CASES = (
-    Case("LSTM, sea-ice size", "LSTM", 32, 1, 12, 12, 128, 4),
+    Case("LSTM, one layer", "LSTM", 32, 1, 12, 12, 128, 3),
+    Case("LSTM, as many weights as the issued one", "LSTM", 20, 3, 12, 12, 128, 3),
     Case("LSTM, the peer's default size", "LSTM", 128, 2, 12, 12, 128, 2),
     Case("GRU, the sea-level paper's size", "GRU", 80, 1, 36, 36, 128, 2),
-    Case("GRU, the same on 12 months", "GRU", 80, 1, 12, 12, 128, 4),
+    Case("GRU, the same on 12 months", "GRU", 80, 1, 12, 12, 128, 2),
     Case("GRU, small", "GRU", 16, 1, 12, 12, 32, 1),
 )
 

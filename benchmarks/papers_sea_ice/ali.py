@@ -12,8 +12,8 @@ from benchmarks.papers_sea_ice.protocols import (
     ALI_TARGETS,
     ali_observations,
     ali_scores,
-    data_folder,
 )
+from benchmarks.sea_ice import data
 from iceblink.models.sea_ice.observations import Observations
 from iceblink.models.sea_ice.published.fitting import Recipe, fit, forecast
 from iceblink.models.sea_ice.published.recipes import PAPER, stronger
@@ -31,7 +31,7 @@ def rerun(recipe: Recipe, ice: Observations) -> pd.DataFrame:
 
 
 def main() -> None:
-    ice = ali_observations(data_folder(__doc__))
+    ice = ali_observations(data.parser(__doc__).parse_args().data)
     last_year = ice.monthly.shift(12).loc[ALI_TARGETS].to_numpy()
     baseline = ali_scores(ice, last_year.repeat(ALI_LEADS, axis=1))
     tables = {("same month last year", ""): baseline}

@@ -15,8 +15,8 @@ from benchmarks.papers_sea_ice.protocols import (
     ALI_LEADS,
     ALI_TARGETS,
     ali_observations,
-    data_folder,
 )
+from benchmarks.sea_ice import data
 from iceblink.models.arrays import Arrays
 from iceblink.models.baselines import Normal
 from iceblink.models.scores import Floats
@@ -63,7 +63,7 @@ class Sampled:
 
 
 def main() -> None:
-    ice, recipe = ali_observations(data_folder(__doc__)), PAPER["blr"]
+    ice, recipe = ali_observations(data.parser(__doc__).parse_args().data), PAPER["blr"]
     origins = ice.monthly.index.get_indexer(ALI_TARGETS) - 1
     exact, sampled = (
         forecast(each, fit(each, ice.before(ALI_TARGETS[0]), seed=0), ice, origins)

@@ -1,6 +1,5 @@
 """Each paper's data, split, scale and metrics, for scoring any model on the paper's own terms."""
 
-import argparse
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +7,7 @@ import pandas as pd
 
 from iceblink.models.scores import Floats
 from iceblink.models.sea_ice.observations import Observations
+from iceblink.sources.nsidc.regional import read_regional
 
 ALI_LEADS = 6
 ALI_TARGETS = pd.date_range("2019-03", "2021-08", freq="MS")
@@ -24,12 +24,6 @@ _WORKBOOKS = (
     "2025-10/N_Sea_Ice_Index_Regional_Monthly_Data_G02135_v4.0.xlsx",
     "2024-05/S_Sea_Ice_Index_Regional_Monthly_Data_G02135_v3.0.xlsx",
 )
-
-
-def data_folder(description: str | None) -> Path:
-    parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("data", nargs="?", type=Path, default=Path("../shared/data"))
-    return Path(parser.parse_args().data)
 
 
 def ali_observations(data: Path) -> Observations:
@@ -50,7 +44,8 @@ def ali_scores(ice: Observations, predicted: Floats) -> pd.DataFrame:
 
 def sureja_observations(data: Path) -> Observations:
     """NSIDC's regional monthly extent, with the outage of winter 1987-88 bridged by a line."""
-    tables = [_regional(data / "nsidc" / name) for name in _WORKBOOKS]
+    workbooks = (read_regional(data / "nsidc" / name) for name in _WORKBOOKS)
+    tables = [table.set_index("time") for workbook in workbooks for table in workbook.values()]
     extent = pd.concat(tables, axis=1, sort=True).reindex(SUREJA_MONTHS)[list(SUREJA_REGIONS)]
     return Observations(extent.interpolate(), extent * np.nan)
 
@@ -65,15 +60,3 @@ def sureja_scores(ice: Observations, predicted: Floats) -> pd.DataFrame:
     errors = (predicted - observed) / np.ptp(extent, axis=0)
     rmse, mae = np.sqrt((errors**2).mean(axis=0)), np.abs(errors).mean(axis=0)
     return pd.DataFrame([rmse.mean(axis=0), mae.mean(axis=0)], ["RMSE", "MAE"], ice.targets)
-
-
-def _regional(path: Path) -> pd.DataFrame:
-    """A sheet for each region, a row for each year, and a column of extent and rank by month."""
-    regions = {}
-    for name, sheet in pd.read_excel(path, None, header=None, engine="calamine").items():
-        if name.endswith("-Extent-km^2"):
-            years = sheet.dropna(subset=0)
-            values = years.iloc[:, 1::2].to_numpy(float).ravel() / 1e6
-            months = pd.date_range(f"{years[0].min():.0f}", periods=len(values), freq="MS")
-            regions[name.removesuffix("-Extent-km^2").lower()] = pd.Series(values, months)
-    return pd.DataFrame(regions)

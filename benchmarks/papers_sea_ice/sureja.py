@@ -11,10 +11,10 @@ from benchmarks.papers_sea_ice.protocols import (
     SUREJA_ISSUES,
     SUREJA_MONTHS,
     SUREJA_TRAINING_ENDS,
-    data_folder,
     sureja_observations,
     sureja_scores,
 )
+from benchmarks.sea_ice import data
 from iceblink.models.sea_ice.observations import Observations
 from iceblink.models.sea_ice.published.fitting import Recipe, fit, forecast
 from iceblink.models.sea_ice.published.recipes import PAPER, stronger
@@ -34,7 +34,7 @@ def last_ten_years(ice: Observations) -> pd.DataFrame:
 
 
 def main() -> None:
-    ice = sureja_observations(data_folder(__doc__))
+    ice = sureja_observations(data.parser(__doc__).parse_args().data)
     baseline = last_ten_years(ice)
     tables = {("mean of ten years", ""): baseline}
     for name, figures in printed.SUREJA.items():

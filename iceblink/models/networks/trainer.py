@@ -2,6 +2,7 @@
 
 Members share nothing but the batched arithmetic. Each has its own initial weights, order of
 samples and early stop, and leaves the batch when it stops, so that it costs nothing more.
+Only LSTMs so large that one fills the processor's cache take turns.
 """
 
 import copy
@@ -19,13 +20,15 @@ from tqdm import tqdm
 from iceblink.models.arrays import Array, Arrays
 from iceblink.models.networks.layers import Layer
 from iceblink.models.networks.losses import Loss, squared_error
-from iceblink.models.networks.recurrent import Recurrent
+from iceblink.models.networks.recurrent import LSTM, Recurrent
 from iceblink.models.networks.samples import Batch, Feed, Inputs, Samples, as_tensors
 
 # Rows of all members together in one pass without gradients: enough to hide Python's overhead.
 _ROWS_AT_ONCE = 4096
 # With fewer multiplications than this in a step's product, converting costs more than it saves.
 _BFLOAT16_FROM = 2_000_000
+# With this many in one member's LSTMs, a batch of members only pushes each other out of the cache.
+_ALONE_FROM = 8_000_000
 
 
 @dataclass(frozen=True)
@@ -142,28 +145,48 @@ def train(
     label: str = "training",
 ) -> Trained:
     """Fit an ensemble, from the weights `start` if given. `network` itself is left untouched."""
-    random = np.random.default_rng(seed)
+    random, count = np.random.default_rng(seed), _member_count(network)
     _retain_freed_memory()
-    ensemble = _Ensemble(_prepare(network, training, random, start), training, loss)
-    count = len(ensemble.members)
     feed = Feed(samples, count, training.device)
     held_out = None if validation is None else Feed(validation, count, training.device)
-    best = Trained(_weights(ensemble.network), np.full(count, np.inf), np.zeros(count, int))
-    if start is not None and held_out is not None:
-        _record(best, ensemble, ensemble.evaluate(held_out), 0)
-    for epoch in tqdm(
-        range(1, training.epochs + 1), label, leave=False, disable=None, unit="epoch"
-    ):
+    best = Trained(_weights(network), np.full(count, np.inf), np.zeros(count, int))
+    for group in _groups(network, training):
+        ensemble = _Ensemble(_prepare(network, training, random, start), training, loss)
+        ensemble.keep(group)
+        if start is not None and held_out is not None:
+            _record(best, ensemble, ensemble.evaluate(held_out), 0)
+        _run_epochs(best, ensemble, feed, held_out, random, label)
+    return _checked(best, label)
+
+
+def _run_epochs(
+    best: Trained,
+    ensemble: _Ensemble,
+    feed: Feed,
+    held_out: Feed | None,
+    random: np.random.Generator,
+    label: str,
+) -> None:
+    epochs, patience = ensemble.training.epochs, ensemble.training.patience
+    for epoch in tqdm(range(1, epochs + 1), label, leave=False, disable=None, unit="epoch"):
         losses = ensemble.run_epoch(feed, epoch, random)
         if held_out is not None:
             _record(best, ensemble, ensemble.evaluate(held_out), epoch)
-            going_on = epoch - best.epochs[ensemble.members] < training.patience
+            going_on = epoch - best.epochs[ensemble.members] < patience
             if not going_on.any():
-                break
+                return
             ensemble.keep(going_on)
     if held_out is None:
-        _record(best, ensemble, losses, training.epochs)
-    return _checked(best, label)
+        _record(best, ensemble, losses, epochs)
+
+
+def _groups(network: nn.Module, training: Training) -> Array:
+    """The members that train together, as (group, member): all, unless each fills the cache."""
+    count = _member_count(network)
+    lstms = (layer for layer in network.modules() if isinstance(layer, LSTM))
+    work = sum(layer.weight[0].numel() for layer in lstms) * training.batch_size
+    alone = training.device == "cpu" and work >= _ALONE_FROM
+    return np.eye(count, dtype=bool) if alone else np.ones((1, count), bool)
 
 
 @torch.no_grad()

@@ -82,6 +82,15 @@ def test_recurrent_ensembles_learn_to_remember(kind):
     assert ((found - sequences[200:, 0]) ** 2).mean() < 0.1
 
 
+def test_large_lstms_take_turns_and_each_keeps_its_own_result():
+    network, sequences = nn.Sequential(LSTM(2, 1, 128), Dense(2, 128, 1)), X[:, :, None]
+    samples = Samples(sequences, Y)
+    fitted = train(network, samples, Training(epochs=3), seed=0, validation=samples)
+    errors = (predict(network, fitted.weights, sequences)[..., 0] - Y) ** 2
+    np.testing.assert_allclose(fitted.losses, errors.mean(axis=1), rtol=1e-4)
+    assert fitted.losses[0] != fitted.losses[1]
+
+
 def test_predictions_take_inputs_per_member_many_rows_or_none():
     network = Dense(2, 2, 1)
     weights = train(network, Samples(X, Y), QUICK, seed=0).weights

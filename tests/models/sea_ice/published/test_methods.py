@@ -143,7 +143,6 @@ def test_alis_rows_are_reproduced(real_data, name, expected, tolerance):
     np.testing.assert_allclose(found.loc["RMSE"], expected, atol=tolerance)
 
 
-@pytest.mark.filterwarnings("ignore:The default load_merged_cells")
 def test_surejas_split_and_scale(real_data):
     issues = protocols.SUREJA_ISSUES
     assert (len(issues), f"{issues[0]:%Y-%m} {issues[-1]:%Y-%m}") == (43, "2019-05 2022-11")
