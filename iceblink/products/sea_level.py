@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import zlib
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -52,7 +51,7 @@ class Options(Section):
     regions_from: Annotated[str, Field(pattern="^[a-z_]+$")] = "sst"
     """The role of the gridded field that is clustered."""
     regions_edition: Annotated[int, Field(ge=1)] = 1
-    """Raise it to have the regions made anew."""
+    """Raise it to have the regions made anew, from all the months stored by then."""
     fields_since: Annotated[int, Field(ge=1982, le=2100)] = 1993
     """The first year of temperature and height to download."""
     gru_units: Annotated[int, Field(ge=2, le=150)] = 80
@@ -74,7 +73,7 @@ class Options(Section):
         )
 
 
-DEMO = {"regions": 6, "fields_since": 2015, "gru_units": 8, "gru_epochs": 3}
+DEMO = {"regions": 6, "fields_since": 2012, "gru_units": 8, "gru_epochs": 3}
 
 
 def declare(options: Options) -> Product:
@@ -118,8 +117,8 @@ def plan_for(options: Options, coast: coasts.Coast) -> Plan:
     from iceblink.models.sea_level.inputs import Plan
     from iceblink.models.sea_level.regions import Clustering
 
-    clustering = Clustering(options.regions)
-    return Plan(coast, coasts.bounds(coast), clustering, options.regions_from, _suffix(options))
+    division = Clustering(options.regions), options.regions_from, _suffix(options)
+    return Plan(coast, coasts.bounds(coast), *division, options.regions_edition == 1)
 
 
 def _suffix(options: Options) -> str:
@@ -140,7 +139,7 @@ def _models(options: Options, coast: coasts.Coast) -> Sequence[Model]:
         return Published(plan, design(options.gru_units, options.gru_window, options.gru_epochs))
 
     gru = Model("gru", lambda job: published().predict(job), lambda job: published().fit(job))
-    return [*catalogue(plan, f"{zlib.crc32(coast.wkb):08x}{plan.suffix}"), gru]
+    return [*catalogue(plan), gru]
 
 
 def _assess(rule: Rule, outlook: Outlook) -> Sequence[Finding]:

@@ -4,6 +4,7 @@ History is revised and withdrawn between extractions, so each one is a whole vin
 """
 
 import zlib
+from codecs import BOM_UTF8
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Annotated
@@ -19,8 +20,6 @@ from iceblink.errors import BadInput
 from iceblink.section import Section
 from iceblink.sources.source import Batch, Data, Remote, Request, Source
 
-# Counted from a month's first day, this leaves an issue with 15 unreported months: the usual wait.
-DELAY = pd.Timedelta(days=480)
 MISSING = -99999
 MOST_MEMBERS = 50_000
 MOST_WITHDRAWN = 0.1
@@ -40,6 +39,8 @@ DATA_COLUMNS = {
 class Options(Section):
     url: str = "https://psmsl.org/data/obtaining/rlr.monthly.data/rlr_monthly.zip"
     max_expanded_megabytes: Annotated[float, Field(gt=0)] = 200
+    months_late: Annotated[int, Field(ge=0, le=48)] = 15
+    """The unreported months that an issue is given if it is older than every stored extraction."""
 
 
 def read_extraction(path: Path, options: Options) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -111,9 +112,10 @@ def _read_stations(content: bytes) -> pd.DataFrame:
 
 
 def _read_values(files: Mapping[int, bytes]) -> tuple[pd.DataFrame, dict[int, str]]:
-    problems: dict[int, str] = {}
-    texts = {station: text for station, content in files.items() if (text := content.strip())}
-    parsed = [pa.schema(DATA_COLUMNS).empty_table(), *_parse(list(texts.items()), problems)]
+    texts = {station: content.removeprefix(BOM_UTF8).strip() for station, content in files.items()}
+    problems = {s: "its data file is damaged: not text" for s in texts if not texts[s].isascii()}
+    readable = [(s, text) for s, text in texts.items() if text and s not in problems]
+    parsed = [pa.schema(DATA_COLUMNS).empty_table(), *_parse(readable, problems)]
     rows = pa.concat_tables(parsed).to_pandas()
     rows = rows[rows["level_mm"] != MISSING]
     problems |= _implausible(rows)
@@ -178,7 +180,8 @@ def _as_values(rows: pd.DataFrame) -> pd.DataFrame:
 
 def _read(path: Path, request: Request[Options]) -> list[Batch]:
     stations, values = read_extraction(path, request.options)
-    return [Batch("stations", stations, DELAY), Batch("monthly", values, DELAY)]
+    delay = pd.Timedelta(days=round(30.44 * (request.options.months_late + 0.5)))
+    return [Batch("stations", stations, delay), Batch("monthly", values, delay)]
 
 
 def _check(batch: Batch, earlier: Data) -> None:

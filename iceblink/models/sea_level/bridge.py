@@ -33,6 +33,8 @@ ALTIMETRY_START = {
     **{"years": 300, "seasons": 300, "months": 30, "noise": 150, "storms": 200},
     **{"basin": 0.2, "pattern": 50, "stormy pattern": 150, "change": 100, "slopes": 0.3},
 }
+# All gauges may share an error in the pooled trend, which no scatter between them would show.
+POOLED_TREND_VARIANCE = 1.0
 WEATHER = ("months", "noise", "storms")
 GAP_MONTHS = np.arange(1, DORMANT_AFTER_MONTHS + 1)
 
@@ -97,7 +99,7 @@ class Setting:
         return {**self.kernels, "slopes": slopes @ slopes.T}
 
     def expected_rise(self, target: str, months: int) -> Floats:
-        return np.arange(months) * float(self.pool.trends[target])
+        return np.asarray(np.arange(months) * self.pool.trends[target])
 
 
 @dataclass(frozen=True)
@@ -111,7 +113,8 @@ class Variances:
 def learn_gauge_variances(setting: Setting) -> pd.DataFrame:
     levels = setting.records.levels
     rise = np.outer(np.arange(len(levels)), setting.pool.trends)
-    return learn_variances(levels - rise, lambda _: setting.kernels, GAUGE_START)
+    learnt = learn_variances(levels - rise, lambda _: setting.kernels, GAUGE_START)
+    return learnt.assign(trend=learnt["trend"] + POOLED_TREND_VARIANCE)
 
 
 def learn_altimetry_variances(setting: Setting) -> pd.DataFrame:

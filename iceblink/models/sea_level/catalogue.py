@@ -1,6 +1,6 @@
 """The sea-level models, as the service sees them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -27,10 +27,10 @@ POOLED, BRIDGE = "pooled", "bridge"
 ALTIMETRY_STALE_AFTER_MONTHS = 12
 
 
-def catalogue(plan: Plan, regions_version: str) -> list[Model]:
+def catalogue(plan: Plan) -> list[Model]:
     """All but the GRU, which needs PyTorch."""
     return [
-        Model(REGIONS, fit=plan.fit_regions, pinned=True, version=regions_version),
+        Model(REGIONS, fit=plan.fit_regions, pinned=True, version=plan.regions_version),
         Model("trend-season", partial(_baseline, plan, baselines.trend_season)),
         Model("damped-persistence", partial(_baseline, plan, baselines.damped_persistence)),
         Model(POOLED, partial(_pooled, plan), partial(_fit_pooled, plan)),
@@ -95,17 +95,19 @@ def _bridge(plan: Plan, job: Job) -> Forecast:
 
 def _operational(plan: Plan, job: Job) -> Forecast:
     """`bridge` holds all that `pooled` knows, so it takes the whole weight wherever it works."""
-    forecast = job.members.get(BRIDGE)
-    if forecast is None:
-        forecast = _pooled(plan, job)
-        note = "Without altimetry, the months since each report are estimated from gauges alone."
-        forecast = replace(forecast, notes=(note, *forecast.notes))
+    forecast = job.members.get(BRIDGE) or _pooled(plan, job)
+    notes = (*_caveats(plan, job, forecast), *forecast.notes)
+    return replace(forecast, notes=notes, details={**forecast.details, **_geography(plan, job)})
+
+
+def _caveats(plan: Plan, job: Job, forecast: Forecast) -> Iterator[str]:
+    if BRIDGE not in job.members:
+        yield "Without altimetry, the months since each report are estimated from gauges alone."
     if regions_of(job) is None:
-        note = (
-            f"There are no regions yet: they need four years of a {plan.role} field on the coast."
-        )
-        forecast = replace(forecast, notes=(*forecast.notes, note))
-    return replace(forecast, details={**forecast.details, **_geography(plan, job)})
+        yield f"There are no regions yet: they need four years of a {plan.role} field on the coast."
+    sites = job.view.once(plan.gauges).sites
+    if len(flagged := sites.index[sites["flagged"] & sites.index.isin(forecast.series["target"])]):
+        yield f"PSMSL flags the whole record of {', '.join(flagged)} for attention."
 
 
 def _geography(plan: Plan, job: Job) -> dict[str, Any]:
@@ -113,7 +115,7 @@ def _geography(plan: Plan, job: Job) -> dict[str, Any]:
     gauges, regions = job.view.once(plan.gauges), regions_of(job)
     members = {} if regions is None else regions.gauges(gauges.sites)
     region_of = {gauge: region for region, names in members.items() for gauge in names}
-    sites = gauges.sites.assign(region=[region_of.get(name) for name in gauges.sites.index])
+    sites = gauges.sites.assign(region=gauges.sites.index.map(lambda name: region_of.get(name, "")))
     return {"gauges": sites.to_dict("index"), "faults": gauges.faults}
 
 

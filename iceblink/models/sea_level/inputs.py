@@ -1,9 +1,11 @@
 """What the sea-level models read from a view."""
 
+import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import pandas as pd
+import xarray as xr
 
 from iceblink.errors import NotEnoughData
 from iceblink.models.box import Box
@@ -28,6 +30,8 @@ from iceblink.models.sea_level.regions import (
 
 REGIONS = "regions"
 HEIGHT_ROLES = ("sla", "ssh")
+NO_GAUGES = "there are no tide-gauge data; run `iceblink ingest psmsl`"
+REFERENCE_END, REFERENCE_MONTHS = pd.Timestamp("2009-12-01"), 120
 AS_RECENT = pd.Timedelta(days=70)
 
 
@@ -40,11 +44,16 @@ class Plan:
     clustering: Clustering = field(default_factory=Clustering)
     role: str = "sst"
     suffix: str = ""
+    reference_period: bool = True
+
+    @property
+    def regions_version(self) -> str:
+        return f"{zlib.crc32(self.coast.wkb):08x}{self.suffix}"
 
     def gauges(self, view: View) -> Gauges:
         stations, values = view.table("psmsl", "stations"), view.table("psmsl", "monthly")
         if stations is None or values is None:
-            raise NotEnoughData("there are no tide-gauge data; run `iceblink ingest psmsl`")
+            raise NotEnoughData(NO_GAUGES)
         return read_gauges(stations, values, self.coast, view.issued)
 
     def altimetry(self, view: View) -> Altimetry | None:
@@ -67,21 +76,35 @@ class Plan:
         return build_records(gauges, _members(regions_of(job), gauges))
 
     def fit_regions(self, job: Job) -> Weights:
-        sites = job.view.once(self.gauges).sites
-        fields = self._monthly(job.view, self.role)
+        """A fixed period and seed give the same regions whichever issue is made first.
+
+        Regions from any other period carry its last year in their names.
+        """
+        values, stations = self._field_to_cluster(job.view), job.view.table("psmsl", "stations")
+        if stations is None:
+            raise NotEnoughData(NO_GAUGES)
+        months = values.indexes["time"]
+        end = max(REFERENCE_END, months[0] + pd.DateOffset(months=REFERENCE_MONTHS - 1))
+        if self.reference_period and months[-1] >= end:
+            values, suffix = values.sel(time=slice(end)), self.suffix
+        else:
+            suffix = f"{self.suffix}-{months[-1].year}"
+        ports = stations.dropna(subset="lat")
+        return find_regions(values, self.coast, ports, self.clustering, 0, suffix).to_weights()
+
+    def _field_to_cluster(self, view: View) -> xr.DataArray:
+        fields = self._monthly(view, self.role)
         if not fields:
             raise NotEnoughData(f"regions need a monthly {self.role} field that covers the coast")
-        longest = max(fields, key=lambda each: each.values.sizes["time"] >= 120)
-        values = longest.values
-        for error in all_fields(job.view, f"{self.role}_error", self.box):
-            if error.product == longest.product:
-                values = without_uncertain_cells(values, error.values)
-        regions = find_regions(values, self.coast, sites, self.clustering, job.seed, self.suffix)
-        return regions.to_weights()
+        best = max(fields, key=lambda each: min(each.values.sizes["time"], REFERENCE_MONTHS))
+        for error in all_fields(view, f"{self.role}_error", self.box):
+            if error.source == best.source:
+                return without_uncertain_cells(best.values, error.values)
+        return best.values
 
     def observe(self, view: View) -> pd.DataFrame:
         """Gauges as PSMSL reports them, and regional signals from observed months alone."""
-        gauges, stored = view.once(self.gauges), view.pinned(REGIONS)
+        gauges, stored = view.once(self.gauges), view.pinned(REGIONS, self.regions_version)
         regions = None if stored is None else Regions.from_weights(stored)
         signals, _ = regional_signals(gauges, _members(regions, gauges))
         table = gauges.reported.join(signals).rename_axis(index="valid", columns="target")

@@ -15,13 +15,11 @@ from iceblink.models.sea_level.records import DORMANT_AFTER_MONTHS, LEADS, Recor
 
 CLIMATE = ("trend", "annual", "semiannual", "calendar")
 HORIZONS = np.arange(1, LEADS + 1)
-CORRECTED_HORIZONS = 6
-NEIGHBOURS_KM = 300
-RIDGE_MONTHS = 40
+SEASONAL_HORIZONS = 3
+NEIGHBOURS_KM = 500
+RIDGE = 3
 WARM_UP_MONTHS = 48
 CALIBRATION_MONTHS = 180
-# All gauges may share an error in the pooled trend, which no scatter between them would show.
-POOLED_TREND_VARIANCE = 1.0
 
 
 @dataclass(frozen=True)
@@ -45,18 +43,18 @@ def estimate(setting: Setting, variances: Variances) -> Estimate:
         for part in ("mean", "variance", "usual", "usual_spread", "errors", "expected")
     )
     frontiers = np.array([each.frontier for each in carried])
-    corrections, remaining = _persistence(setting, errors, expected, frontiers)
+    corrections, remaining = _persistence(setting.records, errors, expected, frontiers)
     spread = np.sqrt(variance) * _calibration(setting.records, bridged, remaining, frontiers)
     return Estimate(mean + corrections, spread, usual, usual_spread)
 
 
 def _carry(setting: Setting, variances: Variances, target: str, bridged: Bridged) -> _Carried:
     own, kernels = variances_of(variances.gauge, target), setting.future_kernels
-    own["trend"] += POOLED_TREND_VARIANCE
     rise = setting.expected_rise(target, len(bridged.values) + LEADS)
     mean = np.concatenate([bridged.values, np.full(LEADS, np.nan)])
     process = Process(mean - rise, kernels, own)
-    ahead = np.arange(process.known[-1] + 1, len(mean))
+    last_observed = np.setdiff1d(process.known, bridged.months)[-1]
+    ahead = np.setdiff1d(np.arange(last_observed, len(mean)), process.known)
     forecast, covariance, gain = process.predict(ahead)
     mean[ahead] = rise[ahead] + forecast
     # The bridged months were taken as known, so their errors pass into the forecast.
@@ -71,39 +69,42 @@ def _carry(setting: Setting, variances: Variances, target: str, bridged: Bridged
 
 
 def _persistence(
-    setting: Setting, errors: Floats, expected: Floats, frontiers: np.ndarray
+    records: Records, errors: Floats, expected: Floats, frontiers: np.ndarray
 ) -> tuple[Floats, Floats]:
     """Regress past errors on the state before them, for all gauges together.
 
     An autumn anomaly lasts and a spring one does not; a gauge's departure from its neighbours
     outlasts what it shares with them. Gives the corrections, and the standardised errors left.
     """
-    records = setting.records
-    state = _state(records, errors[11])
-    usable = _scorable(records)
-    corrections, remaining = np.zeros_like(errors[0]), np.where(usable, errors / expected, np.nan)
-    targets = np.arange(len(frontiers))
-    for step in range(CORRECTED_HORIZONS):
-        before = np.roll(state, step + 1, axis=0)
-        rows = np.isfinite(remaining[step]) & np.isfinite(before).all(axis=-1)
-        x, y = before[rows] / expected[step][rows][:, None], remaining[step][rows]
-        ridge = RIDGE_MONTHS * (step + 1) * len(records.gauges) * np.eye(x.shape[1]) / 4
-        slopes = np.linalg.solve(x.T @ x + ridge, x.T @ y)
-        remaining[step][rows] -= x @ slopes
-        corrections[frontiers + step + 1, targets] = np.nan_to_num(
-            state[frontiers, targets] @ slopes
-        )
+    states = _states(records, errors[-1])
+    month, target = np.nonzero(_scorable(records))
+    corrections, remaining = np.zeros_like(errors[0]), np.full_like(errors, np.nan)
+    every = np.arange(len(frontiers))
+    for step, horizon in enumerate(HORIZONS):
+        state = states if horizon <= SEASONAL_HORIZONS else states[..., :-2]
+        size = expected[step, month, target]
+        x, y = state[month - horizon, target] / size[:, None], errors[step, month, target] / size
+        slopes = _ridge(x, y, RIDGE * np.sqrt(horizon) * len(records.gauges))
+        remaining[step, month, target] = y - np.nan_to_num(x @ slopes)
+        corrections[frontiers + horizon, every] = np.nan_to_num(state[frontiers, every] @ slopes)
     return corrections, remaining
 
 
-def _state(records: Records, anomalies: Floats) -> Floats:
-    """[month, target, feature], from anomalies that knew nothing of the months after them."""
+def _ridge(x: Floats, y: Floats, penalty: float) -> Floats:
+    whole = np.isfinite(x.sum(axis=1))
+    x, y = x[whole], y[whole]
+    return np.asarray(np.linalg.solve(x.T @ x + penalty * np.eye(x.shape[1]), x.T @ y))
+
+
+def _states(records: Records, anomalies: Floats) -> Floats:
+    """[month, target, feature], the seasonal two last. No anomaly knew of the months after it."""
     shared = neighbours_mean(anomalies, records, NEIGHBOURS_KM)
-    alone = pd.DataFrame(anomalies - shared)
-    angle = 2 * np.pi * np.arange(len(anomalies))[:, None] / 12
-    recent = alone.rolling(6, min_periods=1).mean().to_numpy()
+    alone, angle = anomalies - shared, 2 * np.pi * np.arange(len(anomalies))[:, None] / 12
+    recent = [
+        pd.DataFrame(a).rolling(n, min_periods=1).mean() for a, n in ((alone, 6), (shared, 12))
+    ]
     seasonal = [shared * np.cos(angle), shared * np.sin(angle)]
-    return np.stack([shared, *seasonal, alone.to_numpy(), recent], axis=-1)
+    return np.stack([shared, alone, *recent, *seasonal], axis=-1)
 
 
 def _scorable(records: Records) -> np.ndarray:
@@ -124,11 +125,8 @@ def _calibration(
     by_gap, by_horizon = _widening(gaps[:, recent]), _widening(remaining[:, recent])
     month = np.arange(months + LEADS)[:, None]
     last = records.levels.index.get_indexer(pd.Index(records.sites["last_observed"]))
-    return np.where(
-        month <= frontiers,
-        by_gap[np.clip(month - last, 1, DORMANT_AFTER_MONTHS) - 1],
-        by_horizon[np.clip(month - frontiers, 1, LEADS) - 1],
-    )
+    gap, horizon = (month - last).clip(1, DORMANT_AFTER_MONTHS), (month - frontiers).clip(1, LEADS)
+    return np.asarray(np.where(month <= frontiers, by_gap[gap - 1], by_horizon[horizon - 1]))
 
 
 def _widening(errors: Floats) -> Floats:

@@ -40,7 +40,7 @@ def _expected_trends(records: Records, levels: Floats) -> pd.Series:
     weights, own = trust * (np.exp(-distances / TREND_KM) + 1e-3), slopes(levels)
     trends = [np.quantile(own, 0.5, weights=row, method="inverted_cdf") for row in weights]
     # Young gauges alone say little about a trend, and then the expected one fades to none.
-    return pd.Series(trends, records.sites.index, float) * trust.sum() / (trust.sum() + 0.1)
+    return pd.Series(np.array(trends) * trust.sum() / (trust.sum() + 0.1), records.sites.index)
 
 
 def _storminess(anomalies: Floats) -> Floats:

@@ -21,7 +21,7 @@ SHARED = "shared"
 DATUM_VARIANCE = 1e6
 SMALLEST_NOISE = 1.0  # mm2: levels are rounded to the millimetre
 # Drift, land motion and instrument noise differ between gauges by a factor of ten or more.
-OWN_TO_EACH_SERIES = ("trend", "years", "seasons", "noise", "storms")
+OWN_TO_EACH_SERIES = ["trend", "years", "seasons", "noise", "storms"]
 LEARNING_STEPS = 8
 
 
@@ -132,7 +132,7 @@ def learn_variances(
         found, expected = np.stack(
             [
                 _evidence(series[name].to_numpy(), kernels(name), shared * factors.loc[name])
-                for name in series
+                for name in series.columns
             ],
             axis=1,
         )
@@ -158,4 +158,4 @@ def _evidence(values: Floats, kernels: Kernels, variances: pd.Series) -> Floats:
     precision[np.ix_(process.known, process.known)] = lower + np.tril(lower, -1).T
     found = [coefficients @ kernels[name] @ coefficients for name in variances.index]
     expected = [np.vdot(precision, kernels[name]) for name in variances.index]
-    return np.maximum([found, expected], 0) * variances.to_numpy()
+    return np.asarray(np.array([found, expected]).clip(0) * variances.to_numpy())

@@ -71,7 +71,7 @@ def _mend(levels: Floats, anomaly: Floats, alone: Floats) -> Iterator[tuple[str,
         return
     sigma = MAD_TO_SIGMA * float(np.median(np.abs(np.diff(alone[months])))) / np.sqrt(2)
     spikes = _spikes(anomaly[months], alone[months], sigma)
-    for place in np.flatnonzero(spikes):
+    for place in np.flatnonzero(spikes).tolist():
         levels[months[place]] = np.nan
         yield "outlier", months[place], spikes[place]
     months = months[spikes == 0]

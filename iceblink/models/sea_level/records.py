@@ -58,7 +58,7 @@ class Records:
 
     @property
     def issued(self) -> pd.Timestamp:
-        return pd.Timestamp(self.levels.index[-1]) + pd.offsets.MonthBegin()
+        return self.calendar[len(self.levels)]
 
     @property
     def gauges(self) -> list[str]:
@@ -119,7 +119,9 @@ def regional_signals(
 def build_records(gauges: Gauges, regions: Mapping[str, Sequence[str]]) -> Records:
     observed, filled = regional_signals(gauges, regions)
     levels = gauges.cleaned.join(observed).iloc[-HISTORY_MONTHS:]
-    groups = {name: [name] for name in gauges.cleaned} | {r: list(regions[r]) for r in observed}
+    groups = {name: [name] for name in gauges.cleaned.columns} | {
+        r: list(regions[r]) for r in observed.columns
+    }
     places = dict(zip(gauges.sites.index, gauges.places, strict=True))
     members = {target: np.array([places[name] for name in own]) for target, own in groups.items()}
     last = _last_months(gauges.reported.join(observed))

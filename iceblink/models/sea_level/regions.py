@@ -64,7 +64,7 @@ def find_regions(
     seed: int,
     suffix: str = "",
 ) -> Regions:
-    months = pd.date_range(*field.indexes["time"][[0, -1]], freq="MS")
+    months = pd.date_range(field.indexes["time"][0], field.indexes["time"][-1], freq="MS")
     values, cells = cells_within(field, coast, MOST_CELLS)
     values, kept = complete_cells(pd.DataFrame(values, field.indexes["time"]).reindex(months))
     if np.isfinite(values).any(axis=1).sum() < FEWEST_MONTHS:

@@ -35,8 +35,9 @@ def fit_offsets(levels: pd.DataFrame) -> pd.Series:
     share = present / present.sum(axis=1, keepdims=True)
     departures = levels.sub(levels.mean(axis=1), axis=0).sum().to_numpy()
     normal = np.diag(present.sum(axis=0)) - present.T @ share
-    offsets = pd.Series(np.linalg.lstsq(normal, departures, rcond=1e-10)[0], levels.columns)
-    return offsets + unify(levels, offsets).iloc[:DATUM_MONTHS].mean()
+    offsets = np.linalg.lstsq(normal, departures, rcond=1e-10)[0]
+    datum = (levels - offsets).mean(axis=1).iloc[:DATUM_MONTHS].mean()
+    return pd.Series(offsets + datum, levels.columns)
 
 
 def unify(levels: pd.DataFrame, offsets: pd.Series) -> pd.Series:
@@ -46,4 +47,6 @@ def unify(levels: pd.DataFrame, offsets: pd.Series) -> pd.Series:
 def _tied_to_the_newest(levels: pd.DataFrame) -> pd.DataFrame:
     present = levels.notna().to_numpy(float)
     chain = connected_components(present.T @ present > 0)[1]
-    return levels.loc[:, chain == chain[present[-1].argmax()]].dropna(how="all")
+    return levels.drop(columns=levels.columns[chain != chain[present[-1].argmax()]]).dropna(
+        how="all"
+    )
