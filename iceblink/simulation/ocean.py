@@ -49,7 +49,7 @@ def _unfrozen_c(years: Floats, lat: Floats, lon: Floats) -> Floats:
     mean = np.interp(np.abs(lat), [0, 35, 65, 78, 90], [28, 20, 6, -1, -6])
     inflow = 2 * np.cos(np.radians(3 * (lon - 15))) * np.clip((lat - 50) / 15, 0, 1)
     season = 3.5 * _season(years, 8) * np.sign(lat)
-    return mean + inflow + season + 0.02 * years + 0.6 * _anomaly(years, lat, lon, 0)
+    return np.asarray(mean + inflow + season + 0.02 * years + 0.6 * _anomaly(years, lat, lon, 0))
 
 
 def _sst(years: Floats, lat: Floats, lon: Floats) -> Floats:

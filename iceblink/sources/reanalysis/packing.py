@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 log = logging.getLogger(__name__)
 
 # In these, neighbouring cells never differ by most of the whole field's range.
-SMOOTH = ("t2m", "d2m", "msl", "u10", "v10")
+SMOOTH = ("t2m", "d2m", "sst", "msl", "u10", "v10")
 LEAST_JUMP = 0.9
 FEWEST_JUMPS = 8
 
@@ -24,22 +24,37 @@ def unwrapped(field: xr.DataArray) -> xr.DataArray:
     if field.name not in SMOOTH or field.encoding.get("dtype") != np.int16 or not scale:
         return field
     period = 65_536 * float(scale)
-    share = _gaps_bridged(field.to_numpy()) / period
-    along_rows = _jumps(share, axis=-1)
-    if np.count_nonzero(along_rows) < FEWEST_JUMPS:
+    values = field.to_numpy()
+    turns = np.reshape(
+        [_turns(layer / period) for layer in values.reshape(-1, *values.shape[-2:])], values.shape
+    )
+    if not turns.any():
         return field
-    turns = along_rows.cumsum(-1) + _jumps(share[..., :1], axis=-2).cumsum(-2)
-    turns = turns - np.round(np.median(turns, axis=(-2, -1), keepdims=True))
     log.warning("%s: %d values had overflowed their packing", field.name, np.count_nonzero(turns))
-    return field.copy(data=field.to_numpy() - period * turns)
+    return field.copy(data=values + period * turns)
 
 
-def _jumps(share: NDArray[np.float64], axis: int) -> NDArray[np.float64]:
-    steps = np.diff(share, axis=axis, prepend=share.take([0], axis))
-    return np.where(np.abs(steps) > LEAST_JUMP, np.sign(steps), 0.0)
+def _turns(share: NDArray[np.float64]) -> NDArray[np.int8]:
+    """Jumps cut a map into smooth patches. Of two that meet, the smaller one has wrapped."""
+    cells, flat = np.arange(share.size).reshape(share.shape), share.ravel()
+    first = np.concatenate([cells[:-1].ravel(), cells[:, :-1].ravel()])
+    second = np.concatenate([cells[1:].ravel(), cells[:, 1:].ravel()])
+    steps = flat[second] - flat[first]
+    jumps, smooth = np.abs(steps) > LEAST_JUMP, np.abs(steps) < 0.5
+    if np.count_nonzero(jumps) < FEWEST_JUMPS:
+        return np.zeros(share.shape, np.int8)
+    patch = _patches(first[smooth], second[smooth], share.size)
+    sizes, here, there = np.bincount(patch), patch[first[jumps]], patch[second[jumps]]
+    turns = np.zeros(len(sizes), np.int8)
+    for own, other, rise in ((here, there, steps[jumps]), (there, here, -steps[jumps])):
+        wrapped = sizes[own] < sizes[other]
+        turns[own[wrapped]] = np.sign(rise[wrapped])
+    return turns[patch].reshape(share.shape)
 
 
-def _gaps_bridged(values: NDArray[np.float64]) -> NDArray[np.float64]:
-    """A value that wraps onto the fill value is missing, and would hide the jump beside it."""
-    places = np.where(np.isnan(values), 0, np.arange(values.shape[-1]))
-    return np.take_along_axis(values, np.maximum.accumulate(places, axis=-1), axis=-1)
+def _patches(first: NDArray[np.intp], second: NDArray[np.intp], cells: int) -> NDArray[np.intp]:
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    links = coo_array((np.ones(len(first), bool), (first, second)), shape=(cells, cells))
+    return np.asarray(connected_components(links, directed=False)[1])

@@ -68,6 +68,12 @@ def test_real_boxes_become_weather_with_land_in_place(station, real_data):
     assert (weather.air_temperature_c.sel(lat=72, lon=-40) < -15).all()
 
 
+def test_a_real_joined_file_is_smooth_again(real_data):
+    fields = open_era5(real_data / "era5/arctic/era5_20-80N_50W-0E_2012_2013_2steps.nc")
+    for name in ("t2m", "d2m", "sst", "u10", "v10"):
+        assert max(abs(fields[name].diff(axis)).max() for axis in ("lat", "lon")) < 14, name
+
+
 def test_a_real_global_month_gives_the_arctic_mean(station, real_data):
     station.load("era5", real_data / "era5/shapes/era5_moda_2t_global_202210.grib")
     ours = station.view().table("era5", "arctic")["t2m"].item()

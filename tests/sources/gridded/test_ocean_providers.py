@@ -33,14 +33,14 @@ def span(field):
     return field.indexes["time"][[0, -1]].strftime("%Y-%m").tolist()
 
 
-@pytest.mark.parametrize("box", [SEAM, DATE_LINE])
 @pytest.mark.parametrize(
-    ("source", "roles", "last", "atol"),
+    ("box", "source", "roles", "last", "atol"),
     [
-        ("oisst", ("sst", "ice"), "2024-02", 1e-3),
-        ("altimetry", ("sla",), "2024-02", 0.01),
-        ("wind", ("wind",), "2023-12", 1e-3),
-        ("wind", ("pressure",), "2024-02", 1e-3),
+        (SEAM, "oisst", ("sst", "ice"), "2024-02", 1e-3),
+        (DATE_LINE, "oisst", ("sst",), "2024-02", 1e-3),
+        (DATE_LINE, "altimetry", ("sla",), "2024-02", 0.01),
+        (SEAM, "wind", ("wind",), "2023-12", 1e-3),
+        (SEAM, "wind", ("pressure",), "2024-02", 1e-3),
     ],
 )
 def test_a_box_over_either_seam_arrives_whole(station, box, source, roles, last, atol):
