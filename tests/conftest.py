@@ -2,9 +2,11 @@ import itertools
 import os
 import sys
 import tomllib
+from uuid import uuid4
 
 import pandas as pd
 import pytest
+import sqlalchemy as sa
 from aiosmtpd.controller import Controller
 from hypothesis import settings
 from support import ROOT, Mailbox, Slack, discharge, free_port, publish
@@ -18,6 +20,7 @@ from iceblink.simulation.world import simulated_settings, write_settings
 REAL_DATA = ROOT.parent / "shared" / "data"
 EXAMPLE = ROOT / "examples" / "river"
 GUARD = ROOT / "tests" / "guard"
+USERS_VARIABLES = ("ICEBLINK_", "PREFECT_", "CDSAPI_", "COPERNICUSMARINE_", "AWS_", "FSSPEC_")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
@@ -38,9 +41,10 @@ def isolated_environment(tmp_path_factory):
     (metadata / "entry_points.txt").write_text("\n".join(lines))
     with pytest.MonkeyPatch.context() as patch:
         for name in list(os.environ):
-            if name.upper().startswith(("ICEBLINK_", "PREFECT_", "CDSAPI_", "COPERNICUSMARINE_")):
+            if name.upper().startswith(USERS_VARIABLES):
                 patch.delenv(name)
         patch.setenv("HOME", str(folder))
+        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
         patch.setenv("NO_PROXY", "127.0.0.1")
         patch.setenv("ICEBLINK_HOME", str(folder / "home"))
         patch.setenv("PYTHONPATH", os.pathsep.join(map(str, (GUARD, folder, EXAMPLE))))
@@ -52,8 +56,65 @@ def isolated_environment(tmp_path_factory):
 @pytest.fixture(scope="session")
 def real_data():
     if not REAL_DATA.is_dir():
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("../shared/data is not there")
+        skip_or_fail("../shared/data is not there")
     return REAL_DATA
+
+
+def skip_or_fail(reason):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+@pytest.fixture
+def new_postgres():
+    """Makes an empty database on the server at TEST_POSTGRES_URL, and returns its URL."""
+    if not os.environ.get("TEST_POSTGRES_URL"):
+        skip_or_fail("TEST_POSTGRES_URL is not set; `source .ci/postgres` starts a server")
+    server, names = sa.make_url(os.environ["TEST_POSTGRES_URL"]), []
+    address = server.set(drivername="postgresql+psycopg")
+    engine = sa.create_engine(address, isolation_level="AUTOCOMMIT", poolclass=sa.NullPool)
+
+    def make():
+        names.append(f"iceblink_{uuid4().hex}")
+        connection.exec_driver_sql(f"CREATE DATABASE {names[-1]}")
+        return server.set(database=names[-1]).render_as_string(hide_password=False)
+
+    with engine.connect() as connection:
+        yield make
+        for name in names:
+            connection.exec_driver_sql(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@pytest.fixture
+def postgres_url(new_postgres):
+    return new_postgres()
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def each_database(request):
+    """Runs a test twice; the second time, every new home has a PostgreSQL database of its own."""
+    return request.getfixturevalue("new_postgres") if request.param == "postgresql" else None
+
+
+@pytest.fixture(scope="session")
+def s3_endpoint():
+    from moto.server import ThreadedMotoServer
+
+    running = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    running.start()
+    yield f"http://127.0.0.1:{running.get_host_and_port()[1]}"
+    running.stop()
+
+
+@pytest.fixture
+def s3_url(s3_endpoint, monkeypatch):
+    """A folder in a new bucket of an S3-compatible server on loopback."""
+    import s3fs
+
+    monkeypatch.setenv("AWS_ENDPOINT_URL", s3_endpoint)
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", "dummy")
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "dummy")
+    s3fs.S3FileSystem().mkdir(bucket := uuid4().hex)
+    return f"s3://{bucket}/archive"
 
 
 @pytest.fixture
@@ -63,13 +124,16 @@ def server():
 
 
 @pytest.fixture
-def make_home(tmp_path):
+def make_home(tmp_path, request):
     """A new home with these settings in its iceblink.toml."""
     numbers = itertools.count()
+    on_each = "each_database" in request.fixturenames
+    new_database = request.getfixturevalue("each_database") if on_each else None
 
     def make(**table):
         folder = tmp_path / f"home{next(numbers)}"
-        write_settings(folder, merged({"download": {"pause_seconds": 0}}, table))
+        database = {"database_url": new_database()} if new_database else {}
+        write_settings(folder, merged({"download": {"pause_seconds": 0}} | database, table))
         return Home.open(folder)
 
     return make

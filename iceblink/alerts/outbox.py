@@ -5,14 +5,20 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from sqlmodel import col, select
 
 from iceblink.alerts.rules import Destination
+from iceblink.errors import IceblinkError
 from iceblink.storage.store import Store
 from iceblink.storage.tables import Message
 
+if TYPE_CHECKING:
+    from apprise import Apprise
+
 PENDING, SENT, EXPIRED, RECORDED = "pending", "sent", "expired", "recorded"
+NOT_UNDERSTOOD = "its URL is not one that Apprise understands"
 
 
 @dataclass
@@ -21,15 +27,26 @@ class Delivery:
     problems: list[str] = field(default_factory=list)
 
 
+def client_for(destination: Destination) -> "Apprise | None":
+    from apprise import Apprise
+
+    # Their log lines can quote the URL, and with it the password.
+    for name in ("apprise", "urllib3.connection", "urllib3.connectionpool"):
+        logging.getLogger(name).disabled = True
+    client = Apprise()
+    try:
+        return client if client.add(destination.url.get_secret_value()) else None
+    except Exception:
+        # So can the errors of its parsers.
+        return None
+
+
 def send(destination: Destination, subject: str, body: str, picture: Path | None) -> str | None:
     """Returns why it failed, or None."""
     import apprise
 
-    # Apprise's own log lines can quote the URL, and with it the password.
-    logging.getLogger("apprise").disabled = True
-    client = apprise.Apprise()
-    if not client.add(destination.url.get_secret_value()):
-        return "its URL is not one that Apprise understands"
+    if (client := client_for(destination)) is None:
+        return NOT_UNDERSTOOD
     # Without the format, mail would be raw HTML and `<!channel>` would go live in Slack.
     accepted = client.notify(
         body, subject, body_format=apprise.NotifyFormat.TEXT, attach=picture and str(picture)
@@ -63,8 +80,15 @@ def deliver(store: Store, destinations: Mapping[str, Destination], now: datetime
     return delivery
 
 
+def _picture(store: Store, message: Message) -> Path | None:
+    try:
+        return store.files.path(message.picture_file) if message.picture_file else None
+    except IceblinkError:
+        return None
+
+
 def _attempt(store: Store, message: Message, destination: Destination, now: datetime) -> str | None:
-    picture = store.files.path(message.picture_file) if message.picture_file else None
+    picture = _picture(store, message)
     message.error = send(destination, message.subject, message.body, picture)
     if message.error and picture:
         # The words matter more than the map, which some services refuse.

@@ -1,13 +1,14 @@
 """What is due, according to the archive. Prefect's ticks only prompt the question."""
 
 import logging
+from itertools import islice
 
 import pandas as pd
 
 from iceblink.errors import BadInput
 from iceblink.products.product import Product
 from iceblink.service.home import Home
-from iceblink.service.issuing import Order, chosen_models, workshop_for
+from iceblink.service.issuing import Order, chosen_models, is_outstanding, workshop_for
 from iceblink.storage.forecasts import issue_dates
 from iceblink.storage.tables import HINDCAST, LIVE
 
@@ -24,8 +25,10 @@ def due_orders(home: Home, name: str) -> list[Order]:
         return [] if latest in live else [Order(product.name, latest, HINDCAST)]
     waiting = latest not in live and _is_waiting(home, product, latest)
     current = [] if waiting else [Order(product.name, latest, LIVE)]
-    missed = missed_dates(home, product)[::-1][: home.settings.catch_up]
-    return current + [Order(product.name, date, HINDCAST) for date in missed]
+    missed = (Order(product.name, date, HINDCAST) for date in missed_dates(home, product)[::-1])
+    # One that its data cannot support was reported once, and must not fail every later run.
+    hopeful = (order for order in missed if is_outstanding(home, order))
+    return current + list(islice(hopeful, home.settings.catch_up))
 
 
 def missed_dates(home: Home, product: Product) -> list[pd.Timestamp]:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import pandas as pd
+from pydantic_core import to_json
 from sqlmodel import select
 
 from iceblink import __version__
@@ -15,7 +16,7 @@ from iceblink.errors import NotEnoughData, UnknownName
 from iceblink.models.contract import Job, Model, Weights
 from iceblink.products.product import Product
 from iceblink.service.home import Home
-from iceblink.storage import fits
+from iceblink.storage import fits, options, vintages
 from iceblink.storage.tables import Fit, Promotion
 from iceblink.storage.view import AsOfView
 
@@ -48,8 +49,8 @@ class Workshop:
 
     @cached_property
     def _options_digest(self) -> str:
-        options = self.home.options(self.product.name).model_dump_json(exclude_defaults=True)
-        return "" if options == "{}" else "+" + hashlib.sha256(options.encode()).hexdigest()[:8]
+        changed = options.recorded(self.home.options(self.product.name))
+        return "+" + hashlib.sha256(to_json(changed)).hexdigest()[:8] if changed else ""
 
     def version(self, model: Model) -> str:
         return model.version if model.pinned else model.version + self._options_digest
@@ -116,7 +117,7 @@ class Workshop:
             vintages=sorted(self.view.read),
             file=file,
         )
-        with self.home.store.writing() as session:
+        with vintages.held(self.home.store, fit.vintages), self.home.store.writing() as session:
             session.add(fit)
         log.info("fitted %s %s as of %s", self.product.name, model.name, refit.date())
         return fit

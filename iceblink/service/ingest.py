@@ -3,7 +3,6 @@
 import hashlib
 import logging
 import re
-import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
@@ -20,10 +19,14 @@ from iceblink.sources.download import Downloader, Unreachable, shown
 from iceblink.sources.source import Batch, Remote, Request, Source
 from iceblink.storage import vintages
 from iceblink.storage.content import Content
+from iceblink.storage.failures import ArchiveError
 from iceblink.storage.files import hash_file
 from iceblink.storage.tables import Download, Pull, Refusal, Vintage
 
 log = logging.getLogger(__name__)
+CLOCK_SLACK = pd.Timedelta(days=1)
+LONGEST_NAME = 150
+REFUSED_BYTES_KEPT = 20_000_000
 Period = tuple[pd.Timestamp, pd.Timestamp]
 Parsed = list[tuple[Batch, Content]]
 
@@ -112,9 +115,9 @@ class _Door:
                 self._accept(parsed, path.name)
 
     def download(self, remote: Remote) -> None:
-        name = re.sub(r"[^\w.-]|^\.*$", "_", urlsplit(remote.url).path.rpartition("/")[2])[-150:]
+        name = re.sub(r"[^\w.-]|^\.*$", "_", urlsplit(shown(remote.url)).path.rpartition("/")[2])
         with self.home.store.files.temporary_folder() as folder:
-            path = Path(folder) / name
+            path = Path(folder) / name[-LONGEST_NAME:]
             try:
                 record = self._fetch(remote, path)
             except Unreachable:
@@ -161,11 +164,23 @@ class _Door:
             raise BadInput("the file is empty")
         try:
             batches = read(path) if read else self.source.read(path, self.request)
-            return [(batch, Content.ordered(batch.data)) for batch in batches]
-        except BadInput:
+            return [(batch, self._until_now(batch)) for batch in batches]
+        except (BadInput, ArchiveError):
             raise
         except Exception as error:
             raise BadInput(f"not a readable {self.source.name} file: {describe(error)}") from error
+
+    def _until_now(self, batch: Batch) -> Content:
+        """A mistyped year would otherwise hide its whole vintage until that year came."""
+        content = Content.ordered(batch.data)
+        limit = max(self.request.now, pd.Timestamp.now("UTC").tz_localize(None)) + CLOCK_SLACK
+        if content.times is None or not (late := int((content.times > limit).sum())):
+            return content
+        if late == len(content.times):
+            raise BadInput(f"all of {batch.series} is dated in the future")
+        last = f"{content.times[-1]:%Y-%m-%d}"
+        log.warning("%s: left out %d times in the future, up to %s", batch.series, late, last)
+        return Content.ordered(content.between(None, limit))
 
     def _accept(self, parsed: Parsed, origin: str, record: Download | None = None) -> None:
         changed = [(batch, content) for batch, content in parsed if self._is_news(batch, content)]
@@ -215,13 +230,18 @@ class _Door:
         except BadInput as error:
             reason, name = str(error).removeprefix(f"{path.name}: "), self.source.name
             self.intake.problems.append(f"refused {origin}: {reason}")
-            copy = partial(shutil.copyfile, path)
-            file = self.home.store.files.put(f"refused/{name}", path.suffix, copy)
+            file = self.home.store.files.put(f"refused/{name}", path.suffix, partial(_sample, path))
             refusal = Refusal(
                 source=name, file=file, origin=origin, reason=reason, refused=self.request.now
             )
             with self.home.store.writing() as session:
                 session.merge(refusal)
+
+
+def _sample(refused: Path, copy: Path) -> None:
+    """A file that is refused for its size must not fill the disk for all that."""
+    with refused.open("rb") as file:
+        copy.write_bytes(file.read(REFUSED_BYTES_KEPT))
 
 
 def _last_time(parsed: Parsed) -> pd.Timestamp:

@@ -2,6 +2,7 @@
 
 import json
 import logging
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
@@ -15,11 +16,14 @@ from iceblink.models.contract import DISTRIBUTION, OPERATIONAL, QUANTILES, Forec
 from iceblink.products.product import Product
 from iceblink.service.fitting import Workshop
 from iceblink.service.home import Home
-from iceblink.storage import forecasts
+from iceblink.storage import forecasts, options
+from iceblink.storage.failures import ArchiveError
 from iceblink.storage.points import fields_of
 from iceblink.storage.tables import LIVE, Fit, Gap, Issue
 
 log = logging.getLogger(__name__)
+LEFT_OUT = "Member {} gave no forecast and is left out."
+Outcomes = dict[str, Forecast | Exception]
 
 
 @dataclass(frozen=True)
@@ -64,6 +68,8 @@ def train(home: Home, order: Order) -> dict[str, Fit]:
         try:
             if model.fit is not None:
                 workshop.weights(model.name)
+        except ArchiveError:
+            raise
         except Exception as error:
             log.info("%s was not fitted: %s", model.name, describe(error))
     return workshop.in_use
@@ -71,51 +77,70 @@ def train(home: Home, order: Order) -> dict[str, Fit]:
 
 def issue(home: Home, order: Order) -> Result:
     """Make and store those of the order's forecasts that the archive lacks."""
-    result = Result(order)
+    result, outcomes = Result(order), Outcomes()
     with home.store.lock(f"issue-{order.product}-{order.issued:%Y%m%d%H}"):
         workshop = workshop_for(home, order)
-        outcomes: dict[str, Forecast | Exception] = {}
-        models = _outstanding(workshop, order, result)
-        for model in models:
-            predict(workshop, model, outcomes)
-        made, gaps = [], []
-        for model in models:
-            if isinstance(outcome := outcomes[model.name], Forecast):
-                made.append((_record(workshop, order, model, outcome), outcome))
-            else:
-                gaps.append(_gap(workshop, model, outcome))
-        forecasts.append(home.store, made, gaps)
-    result.stored = [record.model for record, _ in made]
-    result.failed |= {gap.model: gap.reason for gap in gaps}
+        # Counted first: should the lock be lost, the database refuses the same revision twice.
+        stored = forecasts.issues_of(home.store, order.product, order.issued)
+        revisions = Counter(each.model for each in stored)
+        if models := _outstanding(workshop, order, result):
+            for model in models:
+                predict(workshop, model, outcomes)
+            _store(
+                workshop, {model.name: outcomes[model.name] for model in models}, revisions, result
+            )
     if isinstance(operational := outcomes.get(OPERATIONAL), Forecast):
         result.notes = operational.notes
     return result
 
 
-def predict(
-    workshop: Workshop, model: Model, outcomes: dict[str, Forecast | Exception]
-) -> Forecast | Exception:
+def is_outstanding(home: Home, order: Order) -> bool:
+    """Whether `operational` is still to be made, and worth a try."""
+    models = _outstanding(workshop_for(home, order), order, Result(order))
+    return any(model.name == OPERATIONAL for model in models)
+
+
+def _store(workshop: Workshop, outcomes: Outcomes, revisions: Counter[str], result: Result) -> None:
+    home, order = workshop.home, result.order
+    made, gaps = [], []
+    for name, outcome in outcomes.items():
+        if isinstance(outcome, Forecast):
+            made.append((_record(workshop, order, workshop.model(name), outcome), outcome))
+        else:
+            gaps.append(_gap(workshop, workshop.model(name), outcome))
+    chosen = options.recorded(home.options(order.product), home.store.files)
+    for record, _ in made:
+        record.revision, record.options = revisions[record.model], chosen
+    forecasts.append(home.store, made, gaps)
+    result.stored = [record.model for record, _ in made]
+    result.failed |= {gap.model: gap.reason for gap in gaps}
+
+
+def predict(workshop: Workshop, model: Model, outcomes: Outcomes) -> Forecast | Exception:
     """A model's forecast or its failure. Its members' are added to `outcomes` on the way."""
     if model.name not in outcomes:
         members = {
             name: predict(workshop, workshop.model(name), outcomes) for name in model.members
         }
-        good = {name: each for name, each in members.items() if isinstance(each, Forecast)}
-        left_out = [
-            f"Member {name} gave no forecast and is left out."
-            for name in members
-            if name not in good
-        ]
         try:
-            assert model.predict is not None
-            forecast = model.predict(replace(workshop.job(model), members=good))
-            _check(forecast)
-            outcomes[model.name] = replace(forecast, notes=(*forecast.notes, *left_out))
+            outcomes[model.name] = _from_members(workshop, model, members)
+        except ArchiveError:
+            # An issue stands for ever, so a full disk must not cost it a member.
+            raise
         except Exception as error:
             if not isinstance(error, IceblinkError):
                 log.warning("%s failed", model.name, exc_info=True)
             outcomes[model.name] = error
     return outcomes[model.name]
+
+
+def _from_members(workshop: Workshop, model: Model, members: Outcomes) -> Forecast:
+    assert model.predict is not None
+    good = {name: each for name, each in members.items() if isinstance(each, Forecast)}
+    forecast = model.predict(replace(workshop.job(model), members=good))
+    _check(forecast)
+    left_out = [LEFT_OUT.format(name) for name in members if name not in good]
+    return replace(forecast, notes=(*forecast.notes, *left_out))
 
 
 def chosen_models(workshop: Workshop, order: Order) -> list[Model]:
@@ -211,7 +236,6 @@ def _record(workshop: Workshop, order: Order, model: Model, forecast: Forecast) 
         code_version=__version__,
         seed=workshop.job(model).seed,
         inputs=workshop.view.digest,
-        options=workshop.home.options(order.product).model_dump(mode="json", exclude_defaults=True),
         vintages=sorted(workshop.view.read),
         fits={name: fit.id for name, fit in workshop.in_use.items()},
     )

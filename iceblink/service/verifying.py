@@ -11,6 +11,7 @@ from iceblink.models.scores import crps
 from iceblink.service.home import Home
 from iceblink.storage import forecasts, points
 from iceblink.storage.content import open_grid
+from iceblink.storage.failures import ArchiveError
 from iceblink.storage.rows import insert_rows, read_rows
 from iceblink.storage.store import Store
 from iceblink.storage.tables import Issue, Score, Verification
@@ -34,8 +35,17 @@ def verify(home: Home, name: str) -> int:
         except NotEnoughData:
             return 0
         changed = _with_other_observations(store, product, observed)
+        failure = None
         for issue_id, start, stop, digest in changed:
-            _score(store, issue_id, observed.iloc[start:stop], digest)
+            try:
+                _score(store, issue_id, observed.iloc[start:stop], digest)
+            except ArchiveError:
+                raise
+            except Exception as error:
+                # One lost file must not keep every later forecast from being scored.
+                failure = failure or error
+    if failure is not None:
+        raise failure
     return len(changed)
 
 

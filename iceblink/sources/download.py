@@ -1,6 +1,9 @@
 """The one path by which anything is downloaded."""
 
-from collections.abc import Callable, Mapping
+import re
+import zlib
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property
 from http import HTTPStatus
@@ -20,6 +23,8 @@ from iceblink.settings import DownloadSettings
 T = TypeVar("T")
 MEGABYTE = 1_000_000
 LONGEST_PAUSE_SECONDS = 120
+MOST_REDIRECTS = 10
+MOST_MEGABYTES_IN_MEMORY = 50
 CONDITIONS = {"etag": "If-None-Match", "last-modified": "If-Modified-Since"}
 WORTH_RETRYING = {408, 425, 429, 500, 502, 503, 504}
 
@@ -35,6 +40,16 @@ class _Busy(Exception):
         self.pause_seconds = int(asked) if asked.isdigit() else 0
 
 
+@dataclass(frozen=True, order=True)
+class _Limit:
+    megabytes: float
+    name: str
+
+    def check(self, url: str, size: int) -> None:
+        if size > self.megabytes * MEGABYTE:
+            raise BadInput(f"{shown(url)} is larger than {self.name} ({self.megabytes:g} MB)")
+
+
 @dataclass(frozen=True)
 class Downloader:
     settings: DownloadSettings
@@ -43,9 +58,12 @@ class Downloader:
     def _client(self) -> httpx.Client:
         return httpx.Client(
             timeout=self.settings.timeout_seconds,
-            follow_redirects=True,
-            headers={"User-Agent": f"iceblink/{__version__}"},
+            headers={"User-Agent": f"iceblink/{__version__}", "Accept-Encoding": "gzip"},
         )
+
+    @property
+    def _limit(self) -> _Limit:
+        return _Limit(self.settings.max_megabytes, "download.max_megabytes")
 
     def close(self) -> None:
         if "_client" in self.__dict__:
@@ -58,7 +76,7 @@ class Downloader:
 
         def attempt() -> httpx.Response:
             with path.open("wb") as sink:
-                return self._stream(url, conditions or {}, sink)
+                return self._stream(url, conditions or {}, sink, self._limit)
 
         response = self._retrying(url, attempt)
         if response.status_code == HTTPStatus.NOT_MODIFIED:
@@ -69,13 +87,14 @@ class Downloader:
     def get(self, url: str, start: int | None = None, stop: int | None = None) -> bytes:
         """The body of `url`, or its bytes from `start` up to but without `stop`."""
         headers = {}
+        limit = min(self._limit, _Limit(MOST_MEGABYTES_IN_MEMORY, "an index or a field can be"))
         if start is not None:
             last = "" if stop is None else stop - 1
             headers = {"Range": f"bytes={start}-{last}", "Accept-Encoding": "identity"}
 
         def attempt() -> bytes:
             sink = BytesIO()
-            self._stream(url, headers, sink)
+            self._stream(url, headers, sink, limit)
             return sink.getvalue()
 
         return self._retrying(url, attempt)
@@ -89,7 +108,10 @@ class Downloader:
         )
         try:
             return retrying(attempt)
-        except (httpx.HTTPError, httpx.InvalidURL, _Busy) as error:
+        except httpx.InvalidURL:
+            # Its message quotes the part at fault, which may be a password with a / in it.
+            raise ProviderError(f"{shown(url)} is not a valid address") from None
+        except (httpx.HTTPError, zlib.error, _Busy) as error:
             silent = isinstance(error, httpx.ConnectError | httpx.TimeoutException)
             kind = Unreachable if silent else ProviderError
             tries = retrying.statistics["attempt_number"]
@@ -102,38 +124,74 @@ class Downloader:
         backoff = tenacity.wait_exponential(self.settings.pause_seconds)(state)
         return min(max(asked, backoff), LONGEST_PAUSE_SECONDS)
 
-    def _stream(self, url: str, headers: Mapping[str, str], sink: BinaryIO) -> httpx.Response:
-        with self._client.stream("GET", url, headers=headers) as response:
-            if response.status_code != HTTPStatus.NOT_MODIFIED:
+    def _stream(
+        self, url: str, headers: Mapping[str, str], sink: BinaryIO, limit: _Limit
+    ) -> httpx.Response:
+        with closing(self._open(url, headers)) as response:
+            asked_if_changed = not headers.keys().isdisjoint(CONDITIONS.values())
+            if response.status_code != HTTPStatus.NOT_MODIFIED or not asked_if_changed:
                 _check_status(url, response, ranged="Range" in headers)
-                self._copy(url, response, sink)
+                self._copy(url, response, sink, limit)
             return response
 
-    def _copy(self, url: str, response: httpx.Response, sink: BinaryIO) -> None:
+    def _open(self, url: str, headers: Mapping[str, str]) -> httpx.Response:
+        # httpx logs each address whole, so the password travels apart from it.
+        address = httpx.URL(url)
+        login = (address.username, address.password) if address.userinfo else None
+        request = self._client.build_request(
+            "GET", address.copy_with(userinfo=b""), headers=headers
+        )
+        for _ in range(MOST_REDIRECTS):
+            response = self._client.send(request, stream=True, auth=login)
+            if response.next_request is None:
+                return response
+            # Left to itself, httpx reads the body of a redirect, however long it is.
+            response.close()
+            request, login = response.next_request, None
+        raise httpx.TooManyRedirects("too many redirects")
+
+    def _copy(self, url: str, response: httpx.Response, sink: BinaryIO, limit: _Limit) -> None:
         announced = int(response.headers.get("content-length", 0))
-        self._check_size(url, announced)
+        limit.check(url, announced)
         deadline = monotonic() + self.settings.deadline_seconds
         name = response.url.path.rpartition("/")[2]
         with tqdm(
             desc=name, total=announced or None, unit="B", unit_scale=True, delay=1, disable=None
         ) as bar:
-            for chunk in response.iter_bytes():
-                self._check_size(url, sink.tell() + len(chunk))
+            for chunk in _decoded(response):
+                limit.check(url, sink.tell() + len(chunk))
                 if monotonic() > deadline:
                     raise httpx.ReadTimeout("slower than download.deadline_seconds allows")
                 bar.update(sink.write(chunk))
 
-    def _check_size(self, url: str, size: int) -> None:
-        limit = self.settings.max_megabytes
-        if size > limit * MEGABYTE:
-            raise BadInput(f"{shown(url)} is larger than download.max_megabytes ({limit:g})")
+
+def _decoded(response: httpx.Response) -> Iterator[bytes]:
+    """In bounded pieces; httpx would expand whatever arrives in one go."""
+    encoding = response.headers.get("content-encoding", "identity").lower()
+    if encoding in ("gzip", "x-gzip"):
+        return _gunzipped(response.iter_raw())
+    if encoding in ("identity", ""):
+        return response.iter_raw()
+    raise httpx.DecodingError(f"it came as {encoding[:40]!r}, which was not asked for")
+
+
+def _gunzipped(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    unpacker = zlib.decompressobj(wbits=16 + zlib.MAX_WBITS)
+    for packed in chunks:
+        while packed:
+            if unpacker.eof:
+                unpacker = zlib.decompressobj(wbits=16 + zlib.MAX_WBITS)
+            yield unpacker.decompress(packed, MEGABYTE)
+            packed = unpacker.unused_data if unpacker.eof else unpacker.unconsumed_tail
+    if not unpacker.eof:
+        raise httpx.RemoteProtocolError("the compressed reply broke off")
 
 
 def shown(url: str) -> str:
-    """A URL without the password that a private mirror's may hold."""
-    scheme, separator, rest = url.partition("://")
-    host, slash, path = rest.partition("/")
-    return scheme + separator + host.rpartition("@")[2] + slash + path
+    """A URL without the password or the token that a private mirror's may hold."""
+    address = re.sub(r"(?s)^(\w+://)?.*@", r"\1", url)
+    path, mark, query = address.partition("?")
+    return path + mark + re.sub(r"=[^&]*", "=...", query)
 
 
 def _check_status(url: str, response: httpx.Response, ranged: bool) -> None:

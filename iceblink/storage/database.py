@@ -4,30 +4,66 @@ from pathlib import Path
 from typing import Any
 
 from sqlalchemy import URL, Connection, Engine, create_engine, event, inspect, make_url, text
-from sqlalchemy.exc import ArgumentError
+from sqlalchemy.engine import ExceptionContext
+from sqlalchemy.exc import ArgumentError, DBAPIError, IntegrityError
 
 from iceblink.errors import BadInput
+from iceblink.storage.failures import ArchiveError
 
 MIGRATIONS = Path(__file__).parent / "migrations"
 FORMATS = sorted(path.name.partition("_")[0] for path in MIGRATIONS.glob("versions/[0-9]*.py"))
 SQLITE_PATIENCE_SECONDS = 120
+CONNECTION_PATIENCE_SECONDS = 10
 
 
 def connect(url: str | URL) -> Engine:
     try:
-        address = make_url(url)
-        if address.get_backend_name() != "sqlite":
-            return create_engine(address, pool_pre_ping=True, hide_parameters=True)
+        engine = _engine(_address(url))
     except (ArgumentError, ValueError):
         raise BadInput("bad setting database_url: not a database URL") from None
-    except ModuleNotFoundError as error:
-        raise BadInput(f"database_url needs {error.name}: install the `scale` extra") from None
+    except ImportError:
+        raise BadInput("database_url needs its driver: install the `scale` extra") from None
+    event.listen(engine, "handle_error", _in_one_line)
+    return engine
+
+
+def embedded(path: Path) -> URL:
+    return URL.create("sqlite", database=str(path))
+
+
+def _address(url: str | URL) -> URL:
+    address = make_url(url)
+    if address.get_backend_name() == "sqlite":
+        return address
+    if address.get_backend_name() not in ("postgres", "postgresql"):
+        raise BadInput("bad setting database_url: use postgresql://USER:PASSWORD@HOST/DATABASE")
+    # Otherwise the rest of the password is taken for the host, and messages name the host.
+    if isinstance(url, str) and url.split(":", 2)[-1].count("@") > 1:
+        raise BadInput("bad setting database_url: write an @ in the password as %40")
+    patience = {"connect_timeout": str(CONNECTION_PATIENCE_SECONDS)}
+    return address.set(drivername="postgresql+psycopg", query=patience | dict(address.query))
+
+
+def _engine(address: URL) -> Engine:
+    if address.get_backend_name() != "sqlite":
+        # Each lock holds a connection, so a bounded pool could leave none for their holders.
+        return create_engine(address, pool_pre_ping=True, max_overflow=-1, hide_parameters=True)
     engine = create_engine(
         address, connect_args={"timeout": SQLITE_PATIENCE_SECONDS}, hide_parameters=True
     )
     event.listen(engine, "connect", _prepare_sqlite)
     event.listen(engine, "begin", _begin_sqlite)
     return engine
+
+
+def _in_one_line(context: ExceptionContext) -> None:
+    """A database that is down, full or damaged is no fault of the statement that met it."""
+    error = context.sqlalchemy_exception
+    if context.is_pre_ping or not isinstance(error, DBAPIError):
+        return
+    if not isinstance(error, IntegrityError):
+        cause = " ".join(str(context.original_exception).partition("\n")[0].split())
+        raise ArchiveError(f"the archive's database failed: {cause}")
 
 
 def _prepare_sqlite(connection: Any, _: object) -> None:

@@ -20,7 +20,7 @@ def put_weights(store: Store, product: str, weights: Weights) -> str:
 
 
 def weights_of(store: Store, fit: Fit) -> Weights:
-    return _read(store.files.path(fit.file))
+    return dict(_read(store.files.path(fit.file)))
 
 
 @lru_cache(maxsize=24)

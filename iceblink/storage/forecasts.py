@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 import sqlalchemy as sa
-from sqlmodel import col, delete, func, select
+from sqlmodel import col, delete, select
 
 from iceblink.models.contract import OPERATIONAL, Forecast
+from iceblink.storage import vintages
 from iceblink.storage.content import open_grid, write_grid
 from iceblink.storage.rows import insert_rows, read_rows
 from iceblink.storage.store import Store
@@ -23,17 +24,15 @@ TILE = {"lat": 16, "lon": 64}
 
 
 def append(store: Store, made: Sequence[tuple[Issue, Forecast]], gaps: Sequence[Gap]) -> None:
-    """Give each issue its revision and its grid's file, and store all in one transaction."""
+    """Give each issue its grid's file, and store all in one transaction."""
     for issue, forecast in made:
         if forecast.grid is not None:
-            write = partial(write_grid, _single_precision(forecast.grid), tile=TILE)
+            write = partial(write_grid, single_precision(forecast.grid), tile=TILE)
             issue.grid_file = store.files.put(f"forecasts/{issue.product}", ".nc", write)
-    with store.writing() as session:
+    read = {vintage for issue, _ in made for vintage in issue.vintages}
+    with vintages.held(store, read), store.writing() as session:
         for issue, forecast in made:
             key = {"product": issue.product, "model": issue.model, "issued": issue.issued}
-            issue.revision = session.exec(
-                select(func.count()).select_from(Issue).filter_by(**key)
-            ).one()
             session.add(issue)
             session.flush()
             insert_rows(session, Prediction, forecast.series.assign(issue_id=issue.id))
@@ -42,7 +41,7 @@ def append(store: Store, made: Sequence[tuple[Issue, Forecast]], gaps: Sequence[
             session.merge(gap)
 
 
-def _single_precision(grid: xr.Dataset) -> xr.Dataset:
+def single_precision(grid: xr.Dataset) -> xr.Dataset:
     doubles = {name: data for name, data in grid.data_vars.items() if data.dtype == "float64"}
     return grid.assign({name: data.astype("float32") for name, data in doubles.items()})
 

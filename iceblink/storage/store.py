@@ -1,5 +1,6 @@
 """One home's database, files and locks."""
 
+import weakref
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from sqlalchemy import URL, Engine, func
+from sqlalchemy import Engine, func
 from sqlmodel import Session, select
 from sqlmodel.sql.expression import SelectOfScalar
 
@@ -68,9 +69,11 @@ def open_store(settings: Settings, create: bool = True) -> Store:
     if url is None and not create and not (home / DATABASE_NAME).exists():
         raise NotEnoughData(f"no archive in {home} yet; `iceblink run` makes the first forecasts")
     home.mkdir(parents=True, exist_ok=True)
-    embedded = URL.create("sqlite", database=str(home / DATABASE_NAME))
+    embedded = database.embedded(home / DATABASE_NAME)
     engine = database.connect(url.get_secret_value() if url else embedded)
     store = Store(home, engine, Files(home / "files", home / "scratch", settings.files_url))
+    # Every task opens the home anew, and a server has only so many connections.
+    weakref.finalize(store, engine.dispose)
     if not database.is_current(engine):
         with store.lock("migrate"):
             database.migrate(engine)

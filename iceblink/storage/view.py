@@ -56,11 +56,14 @@ class AsOfView:
     cutoff: pd.Timestamp
     run_time: pd.Timestamp
     read: set[int] = field(default_factory=set)
-    """The ids of the vintages handed out so far, by back-tests too."""
+    """The ids of the vintages handed out or listed so far, by back-tests too. A view of only
+    these gives the same answers, which is how a forecast is rebuilt."""
     _derived: dict[Any, Any] = field(default_factory=dict)
 
     def series(self, source: str) -> list[str]:
-        return sorted(series for owner, series in self._parts if owner == source)
+        shown = {name: parts for (owner, name), parts in self._parts.items() if owner == source}
+        self.read.update(parts[0].vintage.id for parts in shown.values())
+        return sorted(shown)
 
     def table(
         self, source: str, series: str, since: pd.Timestamp | None = None
@@ -84,6 +87,7 @@ class AsOfView:
         self, source: str, series: str, since: pd.Timestamp | None = None
     ) -> Mapping[str, xr.Dataset]:
         parts = {part.vintage.part: part for part in self._showing(source, series, since)}
+        self.read.update(part.vintage.id for part in parts.values())
         return _ReadOnLookup(parts, lambda part: self._piece(part, since))
 
     def earlier(self, issued: pd.Timestamp) -> AsOfView:

@@ -1,19 +1,24 @@
 """Finding and reading vintages."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
 from threading import Lock
 
 from cachetools import LRUCache, cached
-from sqlmodel import col, select
+from sqlmodel import col, func, select
 
 from iceblink.storage.content import Content
+from iceblink.storage.failures import ArchiveError
 from iceblink.storage.store import Store
 from iceblink.storage.tables import Vintage
 
 CACHE_BYTES = 300_000_000
+IDS_IN_A_QUERY = 10_000
+IN_USE = "vintages-in-use"
+"""The lock under which vintages gain a user, or are pruned for having none."""
 PartKey = tuple[str, str, str]
 
 
@@ -37,6 +42,23 @@ def by_part(vintages: Iterable[Vintage]) -> dict[PartKey, list[Vintage]]:
     for vintage in sorted(vintages, key=lambda vintage: (vintage.available, vintage.id)):
         parts[vintage.source, vintage.series, vintage.part].append(vintage)
     return dict(parts)
+
+
+@contextmanager
+def held(store: Store, ids: Collection[int]) -> Iterator[None]:
+    """For storing what was made from these vintages, unless one was pruned in the meantime."""
+    counted = select(func.count()).select_from(Vintage)
+    with store.lock(IN_USE):
+        counts = (store.all(counted.where(col(Vintage.id).in_(some)))[0] for some in batched(ids))
+        if sum(counts) != len(ids):
+            raise ArchiveError("an old vintage was pruned while it was being read; run again")
+        yield
+
+
+def batched(ids: Iterable[int]) -> list[list[int]]:
+    """A statement takes only so many values."""
+    ordered = sorted(ids)
+    return [ordered[at : at + IDS_IN_A_QUERY] for at in range(0, len(ordered), IDS_IN_A_QUERY)]
 
 
 def in_use_at(store: Store, key: PartKey, time: datetime) -> Vintage | None:

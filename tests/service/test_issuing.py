@@ -30,6 +30,7 @@ def with_models(home, *models):
     return home
 
 
+@pytest.mark.usefixtures("each_database")
 def test_an_issue_records_how_it_was_made(river_home):
     home = river_home()
     assert run_cycle(home, "river") == []
@@ -39,6 +40,7 @@ def test_an_issue_records_how_it_was_made(river_home):
     assert query(home, target="ob").valid.dt.month.tolist() == [3, 4, 5]
 
 
+@pytest.mark.usefixtures("each_database")
 def test_running_again_or_twice_at_once_changes_nothing(river_home):
     home = river_home()
     with ThreadPoolExecutor(3) as pool:
@@ -49,6 +51,7 @@ def test_running_again_or_twice_at_once_changes_nothing(river_home):
     assert len(home.store.all(select(Fit))) == 1
 
 
+@pytest.mark.usefixtures("each_database")
 def test_missed_issues_are_filled_newest_first_and_are_not_live(river_home, server):
     home = river_home()
     run_cycle(home, "river")
@@ -84,6 +87,7 @@ def test_the_order_of_hindcasts_does_not_matter(river_home):
     pd.testing.assert_frame_equal(hindcast(1), hindcast(-1))
 
 
+@pytest.mark.usefixtures("each_database")
 def test_late_data_append_a_revision_to_a_degraded_issue_only(river_home, server):
     publish(server, discharge("2020-01"))
     run_cycle(home := river_home(), "river")
@@ -121,6 +125,7 @@ def test_a_live_issue_waits_for_late_inputs_but_not_for_ever(river_home):
 
 
 @pytest.mark.parametrize("change", ["UPDATE prediction SET mean = 0", "DELETE FROM issue"])
+@pytest.mark.usefixtures("each_database")
 def test_the_database_refuses_to_change_a_forecast(river_home, change):
     run_cycle(home := river_home(), "river")
     with (
@@ -130,6 +135,7 @@ def test_the_database_refuses_to_change_a_forecast(river_home, change):
         session.exec(sa.text(change))
 
 
+@pytest.mark.usefixtures("each_database")
 def test_an_issue_is_written_whole_or_not_at_all(river_home, monkeypatch):
     ingest.pull(home := river_home(), "discharge")
     insert, calls = forecasts.insert_rows, []
@@ -174,6 +180,7 @@ def test_an_invalid_distribution_is_never_stored(river_home, column, value, caus
     assert forecasts.newest_live(home.store, "river") is None
 
 
+@pytest.mark.usefixtures("each_database")
 def test_an_issue_without_data_is_reported_and_made_when_they_come(river_home):
     home = river_home()
     assert "no discharge is stored" in run_cycle(home, "river", offline=True)[0]
@@ -184,6 +191,7 @@ def test_an_issue_without_data_is_reported_and_made_when_they_come(river_home):
 
 
 @pytest.mark.parametrize(("sign", "year_in_use"), [(1, 2019), (-1, 2020)])
+@pytest.mark.usefixtures("each_database")
 def test_a_refit_is_promoted_only_if_it_scores_no_worse(river_home, sign, year_in_use):
     def fit(job):
         return river_product.fit(job) | {"year": pd.Series([job.view.issued.year]).to_numpy()}

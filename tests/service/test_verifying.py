@@ -18,6 +18,7 @@ def observed_in_march(home):
     return rows.loc[rows.valid == "2020-03-01", "observed"].tolist()
 
 
+@pytest.mark.usefixtures("each_database")
 def test_a_forecast_is_scored_on_arrival_and_again_on_revision(river_home, server):
     run_cycle(home := river_home(), "river")
     assert observed_in_march(home) == []

@@ -10,6 +10,7 @@ from iceblink.storage.store import open_store
 from iceblink.storage.tables import Issue
 
 
+@pytest.mark.usefixtures("each_database")
 def test_the_migrations_build_exactly_the_tables(make_home):
     ours = sa.MetaData()
     for table in SQLModel.metadata.sorted_tables:
@@ -19,6 +20,7 @@ def test_the_migrations_build_exactly_the_tables(make_home):
         assert compare_metadata(MigrationContext.configure(connection), ours) == []
 
 
+@pytest.mark.usefixtures("each_database")
 def test_an_archive_from_a_newer_release_is_refused_untouched(make_home):
     home = make_home()
     with home.store.writing() as session:
@@ -30,6 +32,7 @@ def test_an_archive_from_a_newer_release_is_refused_untouched(make_home):
 
 
 @pytest.mark.parametrize("simulated", [True, False])
+@pytest.mark.usefixtures("each_database")
 def test_simulated_and_real_data_never_share_a_home(make_home, simulated):
     home = make_home(simulated=simulated)
     assert home.store.simulated is simulated

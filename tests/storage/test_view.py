@@ -30,6 +30,7 @@ def view_of(home, issued, run_time):
     return home.view(home.product("river"), pd.Timestamp(issued), pd.Timestamp(run_time))
 
 
+@pytest.mark.usefixtures("each_database")
 def test_the_view_takes_the_newest_vintage_known_at_run_time(three_vintages):
     assert shown(view_of(three_vintages, "2013-06", "2013-06-04")) == ("2012-01", {1})
     assert shown(view_of(three_vintages, "2011-06", "2020-01-01")) == ("2011-05", {2})
