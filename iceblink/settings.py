@@ -1,6 +1,7 @@
 """Settings, from `iceblink.toml` in the home folder and from ICEBLINK_* variables, which win."""
 
 import os
+import re
 import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -57,7 +58,21 @@ class ServerSettings(Section):
     host: str = "127.0.0.1"
     prefect_port: Port = 4200
     web_port: Port = 8200
-    password: SecretStr | None = None
+    password: Annotated[SecretStr, Field(min_length=8)] | None = None
+    runs_at_once: Annotated[int, Field(ge=1)] = 3
+    work_pool: str | None = None
+
+    def check_exposure(self) -> None:
+        if self.password is None and not re.fullmatch(r"localhost|::1|127(\.\d+){3}", self.host):
+            raise BadInput(
+                f"listening on {self.host} needs a password: set ICEBLINK_SERVER__PASSWORD"
+            )
+
+
+class WatchdogSettings(Section):
+    to: tuple[str, ...] = ()
+    dead_man_url: SecretStr | None = None
+    min_free_gigabytes: Annotated[float, Field(ge=0)] = 5
 
 
 class Settings(Section):
@@ -66,11 +81,14 @@ class Settings(Section):
     simulated: bool = False
     enabled: tuple[str, ...] | None = None
     catch_up: Annotated[int, Field(ge=0)] = 36
+    keep_days: Annotated[int, Field(ge=1)] = 90
+    dask: Annotated[int, Field(ge=1)] | str | None = Field(None, union_mode="left_to_right")
     database_url: SecretStr | None = None
     files_url: SecretStr | None = None
     schedules: dict[str, Annotated[str, AfterValidator(_checked_cron)]] = Field({})
     download: DownloadSettings = DownloadSettings()
     server: ServerSettings = ServerSettings()
+    watchdog: WatchdogSettings = WatchdogSettings()
     destinations: dict[str, Annotated[Destination, BeforeValidator(_from_url)]] = Field({})
     # These three are checked against what each product and source declares.
     rules: tuple[dict[str, Any], ...] = Field((), repr=False)

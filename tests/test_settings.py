@@ -16,7 +16,7 @@ def checked(folder, text):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("clock = ", "not valid TOML.*line 2"),
+        ("clock = soon", "not valid TOML.*line 2"),
         ("x = " + "[" * 5000, "not valid TOML"),
         ("[downlod]", "did you mean download"),
         ("[download]\ntries = 0", "download.tries"),

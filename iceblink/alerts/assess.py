@@ -23,6 +23,7 @@ class Outlook:
     history: Callable[[], pd.DataFrame]
     """The product's observations up to the issue's cut-off."""
     label: Callable[[pd.Timestamp], str]
+    simulated: bool = False
 
 
 @dataclass(frozen=True)
@@ -89,7 +90,7 @@ def _describe(rule: Rule, row: pd.Series, outlook: Outlook) -> str:
             percentile, f"percentile {percentile:g}"
         )
         origin = f" (the month's {name})"
-    place = f"{row['target']} {row.get('name') or ''}".strip()
+    place = f"{row['target']} {row.dropna().get('name', '')}".strip()
     return (
         f"{place}, {outlook.label(row['valid'])}: {row['chance']:.0%} chance {side} "
         f"{row['threshold']:.4g} {row['unit']}{origin}; median {row['q50']:.4g}"

@@ -82,7 +82,8 @@ def hindcast(
     from iceblink.flows import cycle
 
     span = orders[0].issued.to_pydatetime(), orders[-1].issued.to_pydatetime()
-    state = cycle.hindcast(orders[0].product, *span, models, return_state=True)
+    flow = cycle.hindcast_on(home.settings.dask)
+    state = flow(orders[0].product, *span, models, return_state=True)
     raise typer.Exit(0 if show(state) else 1)
 
 

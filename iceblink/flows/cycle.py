@@ -3,15 +3,18 @@
 import logging
 from collections.abc import Iterator
 from datetime import datetime
+from importlib.util import find_spec
 from itertools import groupby
+from typing import Any
 
 import pandas as pd
-from prefect import flow
+from prefect import Flow, flow
 from prefect.client.schemas.objects import State
 from prefect.states import Completed, Failed, get_state_exception
+from prefect.task_runners import ThreadPoolTaskRunner
 from tqdm import tqdm
 
-from iceblink.errors import describe
+from iceblink.errors import BadInput, describe
 from iceblink.service.due import hindcast_orders
 from iceblink.service.home import Home
 from iceblink.storage.tables import LIVE
@@ -35,7 +38,11 @@ def pull(product: str, as_of: datetime | None = None) -> State[None]:
     return ending([*_pull(product, as_of), *_bring_up_to_date(product, as_of)])
 
 
-@flow(name="hindcast", flow_run_name="hindcast {product} {first:%Y-%m-%d} to {last:%Y-%m-%d}")
+@flow(
+    name="hindcast",
+    flow_run_name="hindcast {product} {first:%Y-%m-%d} to {last:%Y-%m-%d}",
+    task_runner=ThreadPoolTaskRunner(max_workers=1),  # type: ignore[arg-type]
+)
 def hindcast(
     product: str, first: datetime, last: datetime, models: tuple[str, ...] = ()
 ) -> State[None]:
@@ -44,12 +51,28 @@ def hindcast(
     orders = hindcast_orders(Home.open(), product, *span, models)
     # A year's issues share their fits, and a task for each issue would swamp Prefect.
     years = [list(batch) for _, batch in groupby(orders, lambda order: order.issued.year)]
-    progress = tqdm(years, desc="hindcast", unit="year", disable=None)
-    results = [result for batch in progress for result in steps.hindcast_batch(batch, None)]
+    futures = [steps.hindcast_batch.submit(batch) for batch in years]
+    progress = tqdm(futures, desc="hindcast", unit="year", disable=None)
+    results = [result for future in progress for result in future.result()]
     made = sum(bool(result.stored) for result in results)
     problems = [problem for result in results for problem in result.problems]
     report = Report([f"{product}: made {made} of {len(results)} issues"], problems)
     return ending([report, reported(steps.verify(product, None, return_state=True))])
+
+
+def hindcast_on(dask: int | str | None) -> Flow[..., State[None]]:
+    """The flow in this process, on so many local Dask workers, or on a scheduler's address."""
+    if dask is None:
+        return hindcast
+    if find_spec("prefect_dask") is None:
+        raise BadInput("the setting `dask` needs prefect-dask: install the `scale` extra")
+    from prefect_dask import DaskTaskRunner
+
+    local = {"n_workers": dask, "threads_per_worker": 1, "dashboard_address": "127.0.0.1:0"}
+    where: dict[str, Any] = (
+        {"address": dask} if isinstance(dask, str) else {"cluster_kwargs": local}
+    )
+    return hindcast.with_options(task_runner=DaskTaskRunner(**where))
 
 
 def _pull(product: str, as_of: datetime | None) -> Iterator[Report]:

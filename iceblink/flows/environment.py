@@ -1,23 +1,17 @@
 """Pointing Prefect at one home. This comes before Prefect is imported."""
 
+import atexit
 import os
-from pathlib import Path
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from importlib import import_module
 
-import httpx
 from filelock import FileLock
 
+from iceblink.flows import server
 from iceblink.settings import Settings
 
-STARTUP_PATIENCE_SECONDS = 180
-
-
-def local_url(host: str, port: int) -> str:
-    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
-
-
-def api_url(settings: Settings) -> str:
-    return f"{local_url(settings.server.host, settings.server.prefect_port)}/api"
+USER = "iceblink"
 
 
 def service_lock(settings: Settings) -> FileLock:
@@ -25,35 +19,61 @@ def service_lock(settings: Settings) -> FileLock:
     return FileLock(settings.home / "locks" / "serve.lock", blocking=False)
 
 
-def is_healthy(url: str) -> bool:
-    try:
-        return httpx.get(f"{url}/health", timeout=5, trust_env=False).is_success
-    except httpx.HTTPError:
-        return False
-
-
 def prepare(settings: Settings) -> None:
-    folder = Path(settings.home, "prefect")
+    folder = settings.home / "prefect"
     folder.mkdir(parents=True, exist_ok=True)
     os.environ.update(
         ICEBLINK_HOME=str(settings.home),
         PREFECT_HOME=str(folder),
-        PREFECT_SERVER_EPHEMERAL_ENABLED="true",
-        PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS=str(STARTUP_PATIENCE_SECONDS),
         PREFECT_LOGGING_TO_API_WHEN_MISSING_FLOW="ignore",
+        PREFECT_SERVER_SERVICES_DB_VACUUM_ENABLED="events,flow_runs",
+        PREFECT_SERVER_SERVICES_DB_VACUUM_RETENTION_PERIOD=f"P{settings.keep_days}D",
+        PREFECT_SERVER_UI_API_URL="/api",
+        PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT="false",
+        # By default Prefect unpacks its UI beside its own code, where we may not write.
+        PREFECT_SERVER_UI_STATIC_DIRECTORY=str(folder / "ui"),
     )
+    if password := settings.server.password:
+        login = f"{USER}:{password.get_secret_value()}"
+        os.environ.update(PREFECT_SERVER_API_AUTH_STRING=login, PREFECT_API_AUTH_STRING=login)
+
+
+@contextmanager
+def own_server(settings: Settings, temporary: bool) -> Iterator[server.PrefectServer]:
+    host, port = (
+        ("127.0.0.1", 0) if temporary else (settings.server.host, settings.server.prefect_port)
+    )
+    with ExitStack() as running:
+        # Two servers must not create Prefect's database at once.
+        with FileLock(settings.home / "locks" / "prefect.lock"):
+            log = settings.home / "prefect" / "server.log"
+            started = running.enter_context(server.started(host, port, log, temporary))
+            _point_at(started.api_url)
+            import_module("iceblink.flows.cycle")
+            started.wait_until_ready()
+        yield started
 
 
 def connect(settings: Settings) -> None:
-    """Use this home's running service, so that the run shows in its UI, or a temporary server."""
+    """Use PREFECT_API_URL, else this home's running service, else a server until we exit."""
     prepare(settings)
-    if _is_served(settings) and is_healthy(api_url(settings)):
-        os.environ["PREFECT_API_URL"] = api_url(settings)
-    from prefect import get_client
+    if os.environ.get("PREFECT_API_URL"):
+        return
+    served = f"{server.local_url(settings.server.host, settings.server.prefect_port)}/api"
+    if _is_served(settings) and server.is_healthy(served):
+        _point_at(served)
+        return
+    # Registered before Prefect's own handlers, and so run after they have sent their logs.
+    running = ExitStack()
+    atexit.register(running.close)
+    running.enter_context(own_server(settings, temporary=True))
 
-    # Two temporary servers must not create Prefect's database at once.
-    with FileLock(settings.home / "locks" / "prefect.lock"), get_client(sync_client=True) as client:
-        client.hello()
+
+def _point_at(api_url: str) -> None:
+    os.environ["PREFECT_API_URL"] = api_url
+    # A proxy that leads to the providers does not lead to this machine.
+    direct = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
+    os.environ["no_proxy"] = ",".join(filter(None, (direct, "127.0.0.1", "localhost")))
 
 
 def _is_served(settings: Settings) -> bool:

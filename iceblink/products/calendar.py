@@ -6,6 +6,7 @@ import pandas as pd
 from pandas.tseries.frequencies import to_offset
 
 JUST_BEFORE = pd.Timedelta(seconds=-1)
+TIME_TO_RUN = pd.Timedelta(hours=1)
 
 
 @dataclass(frozen=True)
@@ -47,9 +48,12 @@ class Calendar:
         dates = pd.date_range(self.floor(first), last, freq=self.frequency)
         return [date for date in dates if date >= first]
 
+    def overdue_at(self, issued: pd.Timestamp) -> pd.Timestamp:
+        return self.due_at(issued) + self.waits + TIME_TO_RUN
+
     def superseded_at(self, issued: pd.Timestamp) -> pd.Timestamp:
         """When the next issue must be out, so that this one's alerts expire."""
-        return self.due_at(self.following(issued)) + self.waits
+        return self.overdue_at(self.following(issued))
 
     def label(self, time: pd.Timestamp) -> str:
         return f"{time:%Y-%m}" if self.lead_unit == "months" else f"{time:%Y-%m-%d %H:%M} UTC"

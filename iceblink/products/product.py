@@ -10,6 +10,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
@@ -18,6 +19,9 @@ from iceblink.alerts.rules import Rule
 from iceblink.models.contract import Job, Model, View
 from iceblink.products.calendar import Calendar
 from iceblink.sources.source import Want
+
+if TYPE_CHECKING:
+    from iceblink.alerts.areas import Area
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,8 @@ class Product:
     """All targets, where they are known without data."""
     ready: Callable[[View], bool] | None = None
     """Whether the inputs are complete; a live issue waits for them as the calendar allows."""
+    areas: Callable[[View], Mapping[str, Area]] | None = None
+    """Where each target lies, for maps and GeoJSON."""
     rules: tuple[Rule, ...] = ()
     assess: Callable[[Rule, Outlook], Sequence[Finding]] = assess_quantiles
     """How likely a rule's event is: one finding for each target that could be judged."""

@@ -75,7 +75,9 @@ class _Bulletin:
             return None
         history = cache(lambda: product.observe(home.view(product, issued, home.now())))
         forecast = forecasts.load(home.store, self.issue)
-        return Outlook(issued, home.now(), forecast, history, product.calendar.label)
+        return Outlook(
+            issued, home.now(), forecast, history, product.calendar.label, home.store.simulated
+        )
 
     @cached_property
     def findings(self) -> dict[str, dict[str, Finding]]:

@@ -98,6 +98,8 @@ class Home:
         with explained("schedules"):
             for name in self.settings.schedules.keys() - set(plugins.names("product")):
                 raise UnknownName.among("product", name, plugins.names("product"))
+        with explained("watchdog", "to"):
+            self._check_destinations(self.settings.watchdog.to)
         for name in self.settings.sources:
             self.source(name)
         for name in {*self.enabled, *self.settings.products, *self._rule_tables()}:
@@ -122,10 +124,13 @@ class Home:
             others.append((str(number), table | {"product": product}))
         return found
 
-    def _check_names(self, rule: Rule, product: Product) -> None:
-        for name in set(rule.to) - self.settings.destinations.keys():
+    def _check_destinations(self, names: tuple[str, ...]) -> None:
+        for name in set(names) - self.settings.destinations.keys():
             shown = "<a URL: name it under [destinations]>" if ":" in name else name
             raise UnknownName.among("destination", shown, self.settings.destinations)
+
+    def _check_names(self, rule: Rule, product: Product) -> None:
+        self._check_destinations(rule.to)
         for name in set(rule.targets) - set(product.targets or rule.targets):
             raise UnknownName.among("target", name, product.targets)
 

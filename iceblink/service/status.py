@@ -56,7 +56,7 @@ def product(home: Home, name: str) -> ProductStatus:
         next_due = calendar.due_at(calendar.following(due))
         return ProductStatus(name, issue.issued, next_due, False, issue.degraded, issue.notes)
     gap = home.store.get(Gap, (name, "operational", due))
-    late = now >= calendar.due_at(due) + calendar.waits
+    late = now >= calendar.overdue_at(due)
     # A product that has never been run is not late.
     overdue = late and (issue is not None or gap is not None)
     last = issue.issued if issue else None

@@ -52,12 +52,12 @@ def files(now: pd.Timestamp, version: str = "4.0") -> dict[str, bytes]:
     contents = (
         content
         for name, regions in REGIONS.items()
-        for content in _hemisphere(published[list(regions)], name[0].upper(), version)
+        for content in hemisphere_files(published[list(regions)], name[0].upper(), version)
     )
     return dict(zip(paths(version), contents, strict=True))
 
 
-def _hemisphere(regions: pd.DataFrame, letter: str, version: str) -> Iterator[bytes]:
+def hemisphere_files(regions: pd.DataFrame, letter: str, version: str) -> Iterator[bytes]:
     total = regions.sum(axis=1)
     yield daily_csv(total)
     months = regions.resample("MS").mean()

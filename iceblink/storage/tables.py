@@ -99,7 +99,11 @@ class Promotion(SQLModel, table=True):
 class Issue(SQLModel, table=True):
     """One model's forecast for one issue date. The database refuses to change it."""
 
-    __table_args__ = (UniqueConstraint("product", "model", "issued", "revision"),)
+    __table_args__ = (
+        UniqueConstraint("product", "model", "issued", "revision"),
+        Index("issue_by_span", "product", "model", "last_valid", "first_valid"),
+        Index("issue_by_date", "product", "issued"),
+    )
 
     id: int = _id()
     product: str

@@ -56,8 +56,8 @@ def forecast(order: Order, as_of: datetime | None) -> Report:
 
 
 @task(task_run_name="hindcast from {orders[0].issued:%Y-%m-%d}", cache_policy=NO_CACHE)
-def hindcast_batch(orders: list[Order], as_of: datetime | None) -> list[issuing.Result]:
-    home = Home.open(as_of=as_of)
+def hindcast_batch(orders: list[Order]) -> list[issuing.Result]:
+    home = Home.open()
     return [issuing.issue(home, order) for order in orders]
 
 

@@ -60,7 +60,7 @@ def test_onset_and_all_clear_reach_the_mailbox_once_each(flooding, server, mailb
     run_cycle(at(home, "2020-04-05"), "river")
     onset, clear = mailbox.texts
     assert onset.startswith("ALERT ob, 2020-03: 100% chance above 130 m3 s-1")
-    assert "expires 2020-04-04 00:00 UTC" in onset
+    assert "expires 2020-04-04 01:00 UTC" in onset
     assert clear.startswith("ALL CLEAR ob, 2020-04")
 
 

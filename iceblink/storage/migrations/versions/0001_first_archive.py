@@ -83,6 +83,8 @@ def upgrade() -> None:
         unique = [sa.UniqueConstraint(*UNIQUE[table])] if table in UNIQUE else []
         op.create_table(table, *map(_column, columns.split()), *unique)
     op.create_index("vintage_by_part", "vintage", ["source", "series", "part", "available"])
+    op.create_index("issue_by_span", "issue", ["product", "model", "last_valid", "first_valid"])
+    op.create_index("issue_by_date", "issue", ["product", "issued"])
     op.create_index("ix_message_state", "message", ["state"])
     for statement in (*_triggers(op.get_bind().dialect.name), FORECASTS, SCORES):
         op.execute(statement)

@@ -1,0 +1,134 @@
+"""What the operator should know: told once, and again on recovery."""
+
+import shutil
+from collections.abc import Iterator, Mapping
+from uuid import uuid4
+
+import httpx
+import pandas as pd
+import sqlalchemy as sa
+from sqlmodel import Session, col, select
+
+from iceblink.alerts.changes import CLEAR, ONSET
+from iceblink.alerts.outbox import EXPIRED
+from iceblink.models.contract import OPERATIONAL
+from iceblink.service import status
+from iceblink.service.home import Home
+from iceblink.storage.queries import SCORES
+from iceblink.storage.rows import read_rows
+from iceblink.storage.tables import LIVE, Alert, Message
+
+TOPIC = "watchdog"
+OPERATOR = "operator"
+MESSAGE_LIFE = pd.Timedelta(days=3)
+SKILL_WINDOW = pd.Timedelta(days=400)
+FEWEST_ISSUES_FOR_SKILL = 6
+Trouble = tuple[str, str]
+
+
+def troubles(home: Home, failed_runs: Mapping[str, str]) -> dict[str, str]:
+    """Each under a key that stays the same for as long as it lasts."""
+    failed = ((f"run {name}", f"A {name} run failed: {why}") for name, why in failed_runs.items())
+    return dict([*_sources(home), *_products(home), *failed, *_outbox(home), *_disk(home)])
+
+
+def _sources(home: Home) -> Iterator[Trouble]:
+    used = {source for name in home.enabled for source in home.product(name).sources}
+    for source in status.sources(home):
+        if source.stale and source.name in used:
+            newest = f"its newest value is of {source.newest_value:%Y-%m-%d}"
+            yield f"stale {source.name}", f"Source {source.name} is stale: {newest}."
+
+
+def _products(home: Home) -> Iterator[Trouble]:
+    for name in home.enabled:
+        if (product := status.product(home, name)).overdue:
+            late = f"The {name} issue due {product.next_due:%Y-%m-%d %H:%M} UTC is overdue."
+            yield f"overdue {name}", " ".join([late, *product.notes])
+        if (skill := _recent_live_skill(home, name)) < 0:
+            worse = f"Live {name} forecasts score {-skill:.0%} worse than the baseline (CRPS)."
+            yield f"skill {name}", worse
+
+
+def _recent_live_skill(home: Home, name: str) -> float:
+    """Zero until there are enough issues to tell."""
+    case, columns = ["issued", "target", "place", "valid"], SCORES.c
+    since = sa.literal((home.now() - SKILL_WINDOW).to_pydatetime(), sa.DateTime)
+    query = sa.select(*(columns[column] for column in (*case, "crps")))
+    query = query.filter_by(product=name, kind=LIVE).where(columns.valid >= since)
+    ours, baseline = (
+        read_rows(home.store, query.filter_by(model=model))
+        for model in (OPERATIONAL, home.product(name).baselines[0])
+    )
+    both = ours.merge(baseline, on=case, suffixes=("", "_baseline"))
+    if both["issued"].nunique() < FEWEST_ISSUES_FOR_SKILL or not both["crps_baseline"].any():
+        return 0.0
+    return float(1 - both["crps"].sum() / both["crps_baseline"].sum())
+
+
+def _outbox(home: Home) -> Iterator[Trouble]:
+    for name in home.settings.destinations:
+        tried = select(Message).where(Message.destination == name, Message.attempts > 0)
+        last = home.store.first(tried.order_by(col(Message.id).desc()))
+        if last is not None and last.error:
+            yield f"undelivered {name}", f"Messages to {name} cannot be delivered: {last.error}."
+
+
+def _disk(home: Home) -> Iterator[Trouble]:
+    free_gigabytes = shutil.disk_usage(home.settings.home).free / 1e9
+    if free_gigabytes < home.settings.watchdog.min_free_gigabytes:
+        yield "disk", f"The disk is nearly full: {free_gigabytes:.1f} GB are free."
+
+
+def tell(home: Home, current: Mapping[str, str]) -> None:
+    known = home.settings.destinations
+    operators = home.settings.watchdog.to or ([OPERATOR] if OPERATOR in known else known)
+    with home.store.writing() as session:
+        for destination in operators:
+            if news := _news(session, destination, current):
+                _queue(home, session, destination, news)
+
+
+def _news(session: Session, destination: str, current: Mapping[str, str]) -> dict[str, Trouble]:
+    query = select(Alert, Message.state).filter_by(product=TOPIC, destination=destination)
+    rows = session.exec(query.join(Message)).all()
+    standing = {alert.rule: alert.text for alert, _ in rows if alert.change == ONSET}
+    lost = {alert.rule for alert, state in rows if state == EXPIRED}
+    news = {
+        key: (ONSET, text) for key, text in current.items() if key not in standing or key in lost
+    }
+    return news | {key: (CLEAR, text) for key, text in standing.items() if key not in current}
+
+
+def _queue(home: Home, session: Session, destination: str, news: dict[str, Trouble]) -> None:
+    labels, now, reference = {ONSET: "PROBLEM", CLEAR: "RECOVERED"}, home.now(), uuid4().hex[:8]
+    lines = [" ".join([labels[change], *text.split()]) for change, text in news.values()]
+    ending = f"This message expires {now + MESSAGE_LIFE:%Y-%m-%d %H:%M} UTC. Ref {reference}"
+    counts = pd.Series([labels[change].lower() for change, _ in news.values()]).value_counts()
+    mark = "SIMULATED " if home.settings.simulated else ""
+    message = Message(
+        reference=reference,
+        topic=TOPIC,
+        destination=destination,
+        subject=f"{mark}iceblink watchdog: " + ", ".join(f"{n} {k}" for k, n in counts.items()),
+        body="\n".join([*lines, "", ending]),
+        created=now,
+        expires=now + MESSAGE_LIFE,
+    )
+    session.add(message)
+    session.flush()
+    about = {"product": TOPIC, "destination": destination, "target": "", "probability": 1.0}
+    for key, (change, text) in news.items():
+        told = {"rule": key, "change": change, "text": text, "degraded": False}
+        session.merge(Alert(**about, **told, message_id=message.id))
+
+
+def ping(home: Home) -> list[str]:
+    """Tell an outside monitor that the service lives. Returns the problem, without the URL."""
+    url = home.settings.watchdog.dead_man_url
+    try:
+        if url is not None:
+            httpx.get(url.get_secret_value(), timeout=20, follow_redirects=True).raise_for_status()
+    except (httpx.HTTPError, httpx.InvalidURL) as error:
+        return [f"watchdog.dead_man_url did not take the ping: {type(error).__name__}"]
+    return []

@@ -1,0 +1,95 @@
+"""The real service, with Prefect's server, scheduler and workers in processes of their own."""
+
+import os
+import signal
+import threading
+
+import httpx
+import pandas as pd
+import pytest
+from sqlmodel import select
+from support import iceblink, wait_for
+
+from iceblink import Archive
+from iceblink.flows.server import is_healthy
+from iceblink.sources import nsidc
+from iceblink.storage.tables import Issue, Message, Vintage
+
+pytestmark = pytest.mark.long
+PATIENCE = 900
+
+
+def contents(home):
+    return [len(home.store.all(select(table))) for table in (Vintage, Issue, Message)]
+
+
+def test_a_scheduled_run_takes_real_nsidc_files_to_an_alert(
+    real_data, server, make_home, ports, serve, mailbox, slack
+):
+    home = make_home(
+        clock="2025-10-07",
+        enabled=["sea-ice"],
+        server=ports,
+        schedules={"sea-ice": "* * * * *"},
+        products={"sea-ice": {"published": "none"}},
+        sources={"nsidc": {"url": server.url}},
+        destinations={"mail": mailbox.url, "slack": slack.url},
+        rules=[{"name": "test", "product": "sea-ice", "targets": ["north"], "below": 9.0}],
+    )
+    service = serve(home)
+    # The run at start-up finds no file, which leaves the work to the scheduler's.
+    wait_for(lambda: service.runs("FAILED"), PATIENCE)
+    copies = {path.name: path for path in real_data.glob("nsidc/*/*")}
+    for path in nsidc.paths("4.0"):
+        if copy := copies.get(path.rpartition("/")[2]):
+            server.files[f"/{path}"] = copy.read_bytes()
+    run = wait_for(lambda: service.runs("COMPLETED"), PATIENCE)[0]
+    assert run["auto_scheduled"] and run["name"] == "issue sea-ice"
+
+    rows = Archive(home.settings.home).query("sea-ice")
+    assert set(rows.issued) == {pd.Timestamp("2025-10-01")} and set(rows.kind) == {"live"}
+    assert (rows.target.nunique(), len(rows)) == (21, 21 * 12)
+    (text,), (post,) = mailbox.texts, slack.posts
+    assert "ALERT north, 2025-10" in text and "ALERT north, 2025-10" in str(post)
+    assert "barents" in service.api.get("/artifacts/sea-ice/latest").json()["data"]
+    assert "regression" in service.api.get("/artifacts/sea-ice-promotion/latest").json()["data"]
+    logs = service.post("/logs/filter", {"logs": {"flow_run_id": {"any_": [run["id"]]}}})
+    assert any("sent 2 alert messages" in line["message"] for line in logs)
+
+    before = contents(home)
+    again = iceblink(home, "run")
+    assert (again.returncode, again.stdout) == (0, "nothing new\n")
+    assert contents(home) == before and (len(mailbox.messages), len(slack.posts)) == (1, 1)
+    for port in ports.values():
+        assert "<html" in httpx.get(f"http://127.0.0.1:{port}/", timeout=120).text
+    service.process.terminate()
+    assert service.process.wait(120) == 0 and not is_healthy(str(service.api.base_url))
+
+
+def test_after_a_kill_the_dead_run_is_cleared_and_its_issue_made(river_home, server, ports, serve):
+    asked, released = threading.Event(), threading.Event()
+
+    def stall(call):
+        asked.set()
+        released.wait(PATIENCE)
+
+    server.route("/discharge", stall)
+    home = river_home(server=ports, download={"timeout_seconds": PATIENCE})
+    first = serve(home)
+    assert asked.wait(PATIENCE)
+    (dead,) = first.runs("RUNNING")
+    os.killpg(first.process.pid, signal.SIGKILL)
+    wait_for(lambda: not is_healthy(str(first.api.base_url).rstrip("/")))
+    released.set()
+
+    second = serve(home)
+    wait_for(lambda: second.runs("COMPLETED"), PATIENCE)
+    assert [run["id"] for run in second.runs("CRASHED")] == [dead["id"]]
+    assert len(Archive(home.settings.home).issues("river")) == 1
+    second.process.send_signal(signal.SIGINT)
+    assert second.process.wait(120) == 0
+
+
+def test_listening_beyond_loopback_needs_a_password(river_home):
+    refused = iceblink(river_home(server={"host": "0.0.0.0"}), "serve")
+    assert refused.returncode == 1 and "needs a password" in refused.stderr
