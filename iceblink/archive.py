@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from iceblink import exports, plugins
-from iceblink.arguments import When, parse_point, parse_time
+from iceblink.arguments import Point, Span, When, parse_point, parse_span, parse_time
+from iceblink.errors import UnknownName
 from iceblink.models.contract import OPERATIONAL
 from iceblink.service import skill, verifying
 from iceblink.service.home import Home
@@ -20,7 +21,14 @@ from iceblink.storage.queries import ALL, LATEST, Query
 if TYPE_CHECKING:
     import xarray as xr
 
-Point = str | tuple[float, float]
+
+def parse_issued(value: When) -> pd.Timestamp | Span | str:
+    word = str(value).strip().lower()
+    if word in (LATEST, ALL):
+        return word
+    if word[:1].isalpha():
+        raise UnknownName.among("issue", word, [LATEST, ALL, "a date such as 2025-10-01"])
+    return parse_span(word) if ".." in word else parse_time(value)
 
 
 def parse_query(
@@ -31,12 +39,11 @@ def parse_query(
     valid: When | None = None,
     at: Point | None = None,
 ) -> Query:
-    word = str(issued).lower()
     return Query(
         product=plugins.known("product", product),
         target=target,
-        model=model.lower(),
-        issued=word if word in (LATEST, ALL) else parse_time(issued),
+        model=model.strip().lower(),
+        issued=parse_issued(issued),
         valid=None if valid is None else parse_time(valid),
         at=None if at is None else parse_point(at),
     )
@@ -79,9 +86,8 @@ class Archive:
 
     def issues(self, product: str, model: str = OPERATIONAL, issued: When = ALL) -> pd.DataFrame:
         """How each forecast was made: its kind, notes, versions, seed, vintages and fits."""
-        found = queries.issues(self.home.store, parse_query(product, model=model, issued=issued))
-        rows = pd.DataFrame([issue.model_dump() for issue in found])
-        return rows[list(type(found[0]).model_fields)].assign(simulated=self.home.store.simulated)
+        query = parse_query(product, model=model, issued=issued)
+        return exports.issue_rows(self.home.store, queries.issues(self.home.store, query))
 
     def observations(self, product: str) -> pd.DataFrame:
         """What the forecasts are scored against."""
@@ -93,6 +99,8 @@ class Archive:
         by: Sequence[str] = ("target", "lead"),
         target: str | None = None,
         model: str | None = None,
+        issued: When = ALL,
     ) -> pd.DataFrame:
         """The rows of `iceblink skill`."""
-        return skill.skill(self.home, product, by, target, model)
+        columns = by.replace(",", " ").split() if isinstance(by, str) else by
+        return skill.skill(self.home, product, columns, target, model, parse_issued(issued))

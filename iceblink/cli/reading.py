@@ -26,6 +26,7 @@ class Format(StrEnum):
 
 FormatOption = Annotated[Format, typer.Option("--format", case_sensitive=False)]
 Output = Annotated[Path | None, typer.Option(help="A file, in place of standard output.")]
+Issued = Annotated[str, typer.Option(metavar="DATE|FIRST..LAST|latest|all")]
 Target = Annotated[str | None, typer.Option(help="One series, such as north or gauge-61.")]
 
 
@@ -35,6 +36,12 @@ def emit(content: bytes, output: Path | None = None) -> None:
         sys.stdout.flush()
     else:
         output.write_bytes(content)
+
+
+def emit_binary(content: bytes, output: Path | None) -> None:
+    if output is None and sys.stdout.isatty():
+        raise BadInput("this output is not text; name a file with --output, or redirect it")
+    emit(content, output)
 
 
 def emit_rows(rows: pd.DataFrame, layout: Format, output: Path | None = None) -> None:
@@ -50,7 +57,7 @@ def query(
     product: Product,
     target: Target = None,
     model: Annotated[str, typer.Option(help="A model's name, or `all`.")] = "operational",
-    issued: Annotated[str, typer.Option(metavar="DATE|latest|all")] = "latest",
+    issued: Issued = "latest",
     valid: Annotated[str | None, typer.Option(metavar="DATE")] = None,
     at: Annotated[str | None, typer.Option(metavar="LAT,LON", help="A point of a grid.")] = None,
     layout: FormatOption = Format.table,
@@ -62,7 +69,7 @@ def query(
 
     asked = product, target, model, issued, valid, at
     if layout == Format.netcdf:
-        emit(exports.to_netcdf(Archive().dataset(*asked)), output)
+        emit_binary(exports.to_netcdf(Archive().dataset(*asked)), output)
     else:
         emit_rows(Archive().query(*asked), layout, output)
 
@@ -72,14 +79,14 @@ def skill(
     by: Annotated[str, typer.Option(help="Columns to group by, such as lead.")] = "target,lead",
     target: Target = None,
     model: Annotated[str | None, typer.Option(help="One model, beside the baselines.")] = None,
+    issued: Issued = "all",
     layout: FormatOption = Format.table,
     output: Output = None,
 ) -> None:
     """Scores by model, target and lead, beside the baselines."""
     from iceblink.archive import Archive
 
-    groups = [name for name in by.replace(",", " ").split() if name != "model"]
-    emit_rows(Archive().skill(product, groups, target, model), layout, output)
+    emit_rows(Archive().skill(product, by, target, model, issued), layout, output)
 
 
 def estimate(

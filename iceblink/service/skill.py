@@ -1,17 +1,20 @@
 """Scores summed up beside the baseline's. Live forecasts and hindcasts are never pooled."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from iceblink.errors import NotEnoughData, UnknownName
+from iceblink.arguments import Span
+from iceblink.errors import NotEnoughData
 from iceblink.models.contract import DISTRIBUTION
 from iceblink.models.scores import block_bootstrap_skill
 from iceblink.products.product import Product
 from iceblink.service.home import Home
 from iceblink.storage import queries
+from iceblink.storage.queries import ALL, Query
 
 CASE = ["kind", "target", "place", "issued", "valid"]
 ISSUES_IN_A_BLOCK = 12
@@ -23,44 +26,58 @@ def skill(
     by: Sequence[str] = ("target", "lead"),
     target: str | None = None,
     model: str | None = None,
+    issued: pd.Timestamp | Span | str = ALL,
 ) -> pd.DataFrame:
     product = home.product(name)
-    rows = _scored_rows(home, product, target, model)
-    for column in set(by) - set(rows.columns):
-        raise UnknownName.among("column to group by", column, rows.columns)
-    # Errors in different units do not add up.
-    groups = list(dict.fromkeys(["kind", *by, "unit"]))
-    summaries = [
-        dict(zip(groups, key, strict=True))
-        | {"model": each, "missing": cases - len(own), **_summary(product, own)}
-        for key, group in rows.groupby(groups)
-        for cases in [group.groupby(CASE).ngroups]
-        for each, own in group.groupby("model")
-        if model in (None, each) or each in product.baselines
-    ]
-    table = pd.DataFrame(summaries).assign(product=product.name, simulated=home.store.simulated)
-    first = ["product", "kind", "model", *groups[1:], "count", "missing"]
-    table = table[[*first, *table.columns.difference(first, sort=False)]]
-    return table.sort_values(["kind", "model", *groups[1:]], ignore_index=True)
+    query = Query(product.name, target, model or ALL, issued)
+    return summarise(product, scored_rows(home, query), by)
 
 
-def _scored_rows(
-    home: Home, product: Product, target: str | None, model: str | None
-) -> pd.DataFrame:
-    rows = queries.scores(home.store, product.name)
-    if rows.empty:
-        raise NotEnoughData(
-            f"no {product.name} forecast has met its observation yet; "
-            "`iceblink hindcast` scores past ones"
-        )
-    for column, asked in {"target": target, "model": model}.items():
-        if asked is not None and not (rows[column] == asked).any():
-            raise UnknownName.among(f"scored {column}", asked, rows[column].unique())
-    rows = rows if target is None else rows[rows["target"] == target]
+def scored_rows(home: Home, query: Query) -> pd.DataFrame:
+    """Those of the query's model and the baselines, each beside the first baseline's."""
+    product = home.product(query.product)
+    rows = queries.scores(home.store, query, product.baselines)
+    if rows.empty or query.model not in (ALL, *rows["model"].unique()):
+        if (respelled := _respelled(home, query)) == query:
+            raise NotEnoughData(f"no such {product.name} forecast has met its observation yet")
+        return scored_rows(home, respelled)
     baseline = rows[rows["model"] == product.baselines[0]].set_index(CASE)
     beside = baseline if product.metrics else baseline[[*DISTRIBUTION, "crps"]]
     joined = rows.join(beside.add_prefix("baseline_"), on=CASE)
     return joined.assign(month=joined["valid"].dt.month).sort_values("issued", kind="stable")
+
+
+def summarise(product: Product, rows: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
+    asked = [queries.spelled_like("column to group by", name, list(rows)) for name in by]
+    # Errors in different units do not add up.
+    groups = [name for name in dict.fromkeys(["kind", *asked, "unit"]) if name != "model"]
+    summaries = [
+        dict(zip(groups, key, strict=True))
+        | {"model": model, "missing": cases - len(own), **_summary(product, own)}
+        for key, group in rows.groupby(groups, dropna=False)
+        for cases in [group.groupby(CASE).ngroups]
+        for model, own in group.groupby("model")
+    ]
+    simulated = bool(rows["simulated"].iloc[0])
+    table = pd.DataFrame(summaries).assign(product=product.name, simulated=simulated)
+    first = list(dict.fromkeys(["product", "kind", "model", *groups[1:], "count", "missing"]))
+    table = table[[*first, *table.columns.difference(first, sort=False)]]
+    return table.sort_values(["kind", "model", *groups[1:]], ignore_index=True)
+
+
+def _respelled(home: Home, query: Query) -> Query:
+    store, product = home.store, query.product
+    if not queries.dates(store, product, ALL, scored=True):
+        raise NotEnoughData(
+            f"no {product} forecast has met its observation yet; "
+            "`iceblink hindcast` scores past ones"
+        )
+    model = queries.spelled_like("model", query.model, [*queries.models(store, product), ALL])
+    if query.target is None:
+        return replace(query, model=model)
+    known = queries.targets(store, Query(product, None, ALL, ALL), scored=True)
+    target = queries.spelled_like("scored target", query.target, known)
+    return replace(query, model=model, target=target)
 
 
 def _summary(product: Product, rows: pd.DataFrame) -> dict[str, Any]:

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from threading import RLock
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,9 +12,22 @@ import numpy.typing as npt
 import pandas as pd
 
 from iceblink.models.contract import DISTRIBUTION
+from iceblink.storage.content import open_grid
+from iceblink.storage.store import Store
 
 if TYPE_CHECKING:
     import xarray as xr
+
+LARGEST_CELL_DEGREES = 30
+NETCDF = RLock()
+"""The NetCDF library is not safe for threads, and the web app has many."""
+
+
+@contextmanager
+def opened(store: Store, file: str) -> Iterator[xr.Dataset]:
+    path = store.files.path(file)
+    with NETCDF, open_grid(path) as grid:
+        yield grid
 
 
 def fields_of(grid: xr.Dataset) -> list[str]:
@@ -39,10 +55,21 @@ def sample(grid: xr.Dataset, points: pd.DataFrame) -> pd.DataFrame:
     return pd.concat(pieces).dropna(subset=list(DISTRIBUTION)) if pieces else pd.DataFrame()
 
 
+def why_nothing_at(grid: xr.Dataset, lat: float, lon: float) -> str:
+    lats, lons = grid["lat"].to_numpy(), grid["lon"].to_numpy()
+    if min(_nearest(lats, np.array([lat]))[0], _nearest(lons, np.array([lon]))[0]) >= 0:
+        return "the point is on land, or its cell has no forecast; try one further out"
+    return (
+        f"the point is outside the grid, whose cells lie at latitudes {lats.min():g} to "
+        f"{lats.max():g} and longitudes {lons.min():g} to {lons.max():g}"
+    )
+
+
 def _nearest(centres: npt.NDArray[Any], degrees: npt.NDArray[Any]) -> npt.NDArray[Any]:
     """The index of the cell that holds each value, or -1. Longitudes wrap around."""
     apart = np.abs((degrees[:, None] - centres + 180) % 360 - 180)
-    half_a_cell = np.abs(np.diff(centres)).max(initial=0) / 2 + 1e-6
+    # The smallest step, as a grid across the date line has one great gap.
+    half_a_cell = np.abs(np.diff(centres)).min(initial=LARGEST_CELL_DEGREES) / 2 + 1e-4
     return np.where(apart.min(axis=1) <= half_a_cell, apart.argmin(axis=1), -1)
 
 
