@@ -17,7 +17,7 @@ from iceblink.models.sea_ice.members import calibrated, from_backtest, long_hist
 from iceblink.models.sea_ice.regions import SOUTHERN, TARGETS, columns
 
 MEMBERS = ("damped-persistence", "seasonal-gp", "regression", "boosting")
-SHRINKAGE = 0.01
+SHRINKAGE = 0.003
 BOOSTED_SHARE = 0.5
 """Of the quantiles. Trees know today's state, and past errors each sea's own habits."""
 TRUST_IN_THE_TOTAL = 0.5

@@ -119,7 +119,14 @@ def _compactness(history: History) -> dict[str, Floats]:
     # Its area jumps whenever a new sensor shrinks the blind spot at the pole.
     both[..., columns("central-arctic")] = np.nan
     extent, area = both
-    return {"area": _standard_anomaly(area), "open_water": _standard_anomaly(extent - area)}
+    now = {"area": _standard_anomaly(area), "open_water": _standard_anomaly(extent - area)}
+    return now | {f"{name}_all_year": _over_a_year(values) for name, values in now.items()}
+
+
+def _over_a_year(anomalies: Floats) -> Floats:
+    """A year of loose ice stands in for thin ice. The divisor keeps the variance near one."""
+    sums = np.nancumsum(anomalies, axis=0)
+    return np.asarray((sums - np.nan_to_num(_last_year(sums)[: len(sums)])) / 12**0.75)
 
 
 def _warmth(weather: Floats) -> Floats:

@@ -15,7 +15,8 @@ from iceblink.models.sea_ice.history import LEADS
 from iceblink.models.sea_ice.predictors import IS_NORTHERN, Cases, Correction
 
 NAME = "regression"
-PREDICTORS = ("month", "last_day", "area", "open_water", "west", "east", "warmth")
+OWN_STATE = ("month", "last_day", "area", "open_water", "area_all_year", "open_water_all_year")
+PREDICTORS = (*OWN_STATE, "west", "east", "warmth")
 LEAD_WIDTH = 0.3
 HEMISPHERE_RIDGE, SEASON_RIDGE, REGION_RIDGE = 1000.0, 1000.0, 3000.0
 # Misses are small at the first leads, and today's state says little about the last.
