@@ -1,7 +1,7 @@
 """Skill and CPU time beside statsforecast, neuralforecast and Chronos-2, on the 2011-2023 issues.
 
-Both sides start from parsed tables in memory and use one thread. The slow peers may take every
-Nth issue; ours are then scored on those issues too.
+Both sides start from parsed tables in memory (set OMP_NUM_THREADS=1). The slow peers may
+take every Nth issue; ours are then scored on those issues too.
 """
 
 import subprocess
@@ -11,7 +11,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 from benchmarks.sea_ice import data
 from benchmarks.sea_ice.memory import Runner, Tables
@@ -39,7 +38,7 @@ def peer(
         source, output = Path(folder, "monthly.csv"), Path(folder, "forecasts.csv")
         monthly.to_csv(source)
         dates = [f"{issued:%Y-%m-%d}" for issued in issues]
-        command = ["env", "OMP_NUM_THREADS=1", python, "-m", "benchmarks.sea_ice.peer"]
+        command = [python, "-m", "benchmarks.sea_ice.peer"]
         printed = subprocess.check_output([*command, name, source, output, *dates], text=True)
         forecasts = pd.read_csv(output, parse_dates=["issued", "valid"])
     return forecasts.assign(model=name), float(printed.split()[-1])
@@ -69,8 +68,7 @@ def main() -> None:
     arguments = parser.parse_args()
     tables = {"nsidc": data.nsidc(arguments.data)}
     monthly = from_tables(tables["nsidc"], LAST_OUTCOME).monthly
-    with threadpool_limits(1):
-        runs = {"statistical": ours(tables, STATISTICAL), OPERATIONAL: ours(tables, [OPERATIONAL])}
+    runs = {"statistical": ours(tables, STATISTICAL), OPERATIONAL: ours(tables, [OPERATIONAL])}
     runs["MSTL"] = peer(arguments.python, "MSTL", monthly, ISSUES)
     for name in SLOW_PEERS:
         runs[name] = peer(arguments.python, name, monthly, ISSUES[:: arguments.every])

@@ -18,6 +18,7 @@ from iceblink.models.sea_ice.regions import SOUTHERN, TARGETS, columns
 
 MEMBERS = ("damped-persistence", "seasonal-gp", "regression", "boosting")
 SHRINKAGE = 0.003
+"""With all 21 series; fewer give fewer errors to go by, and so get more."""
 BOOSTED_SHARE = 0.5
 """Of the quantiles. Trees know today's state, and past errors each sea's own habits."""
 TRUST_IN_THE_TOTAL = 0.5
@@ -28,8 +29,9 @@ def fit(job: Job) -> Weights:
     backtests = {name: _backtest(job, name, past) for name in MEMBERS}
     tested = {name: means for name, means in backtests.items() if means is not None}
     means, issues = np.array(list(tested.values())), np.arange(past.issue)
-    weights = blend_weights(past.outcomes(issues) - means, 0, SHRINKAGE)
-    blended = add_up(blend(means, weights[season(issues)]), past.ceiling)
+    shrinkage = SHRINKAGE / np.isfinite(past.means).any(axis=0).mean()
+    weights = blend_weights(past.outcomes(issues) - means, 0, shrinkage)
+    blended = add_up(blend(means, weights[season(issues)]), past)
     return from_backtest(job.view, blended) | {"members": np.array(list(tested)), "blend": weights}
 
 
@@ -40,23 +42,24 @@ def predict(job: Job) -> Forecast:
     if not given:
         raise NotEnoughData(f"none of {', '.join(MEMBERS)} gave a forecast")
     weights = fitted["blend"][season(np.array(past.issue))][:, list(map(names.index, given))]
-    mean = add_up(blend(np.array(list(given.values()))[..., 0], weights), past.ceiling)
+    mean = add_up(blend(np.array(list(given.values()))[..., 0], weights), past)
     boosted = (given["boosting"][..., 1:], BOOSTED_SHARE) if "boosting" in given else None
     forecast = calibrated(job.view, mean, fitted, weather_notes(job.view), boosted)
     by_lead = dict(zip(given, weights.T.round(3).tolist(), strict=True))
     return replace(forecast, details={"weights_by_lead": by_lead})
 
 
-def add_up(means: Floats, ceiling: Floats) -> Floats:
+def add_up(means: Floats, past: History) -> Floats:
     """Make the southern regions sum to `south`, along the last axis, where all five are there.
 
-    The total's own forecast and the regions' sum meet half way.
+    The total's own forecast and the regions' sum meet half way, unless the total has newer data.
     """
     regions, (total,) = columns(*SOUTHERN), columns("south")
     parts = means[..., regions]
     summed = parts.sum(axis=-1, keepdims=True)
     gap = np.nan_to_num(means[..., [total]] - summed)
-    moved = np.clip(parts + TRUST_IN_THE_TOTAL * gap / len(regions), 0, ceiling[regions])
+    trust = 1.0 if past.late[total] < past.late[regions].max() else TRUST_IN_THE_TOTAL
+    moved = np.clip(parts + trust * gap / len(regions), 0, past.ceiling[regions])
     result = means.copy()
     result[..., regions] = moved
     result[..., total] = np.where(np.isnan(summed[..., 0]), means[..., total], moved.sum(axis=-1))

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from ice_tables import daily, tables, until
 
+from benchmarks.sea_ice import data
 from benchmarks.sea_ice.memory import TableView
 from iceblink.errors import NotEnoughData
 from iceblink.models.sea_ice.observations import from_tables, observe, truth
@@ -89,3 +90,14 @@ def test_no_data_says_what_to_run(issued):
     nsidc = {} if issued == ISSUED else tables()
     with pytest.raises(NotEnoughData, match="iceblink ingest nsidc"):
         observe(TableView({"nsidc": nsidc}, issued))
+
+
+def test_real_daily_files_rebuild_the_published_monthly_values(real_data):
+    nsidc, end = data.nsidc(real_data), pd.Timestamp("2025-09-01")
+    rebuilt, published = (
+        from_tables({name: t for name, t in nsidc.items() if step in name}, end).monthly["1989":]
+        for step in ("daily", "monthly")
+    )
+    assert rebuilt.notna().all(axis=None)
+    assert len(published.columns) == 16
+    assert (rebuilt[published.columns] - published).abs().mean().max() < 0.005

@@ -66,6 +66,18 @@ def test_southern_regions_add_up_to_the_total(fitted):
     np.testing.assert_allclose(means[list(SOUTHERN)].sum(axis=1), means["south"])
 
 
+def test_stale_regions_follow_a_fresh_total(fitted):
+    nsidc = {
+        name: until(t, "1994-02-28") if "regional" in name else t for name, t in tables().items()
+    }
+    both, alone = (
+        issue_from(each, fitted).series.pivot(index="lead", columns="target", values="mean")
+        for each in (nsidc, tables("daily"))
+    )
+    np.testing.assert_allclose(both[list(SOUTHERN)].sum(axis=1), both["south"])
+    np.testing.assert_allclose(both["south"], alone["south"], atol=0.01)
+
+
 def test_later_values_leave_the_issue_identical(fitted):
     changed = tables()
     for table in changed.values():
