@@ -90,8 +90,8 @@ def tell(home: Home, current: Mapping[str, str]) -> None:
 
 
 def _news(session: Session, destination: str, current: Mapping[str, str]) -> dict[str, Trouble]:
-    query = select(Alert, Message.state).filter_by(product=TOPIC, destination=destination)
-    rows = session.exec(query.join(Message)).all()
+    query = select(Alert, Message.state).join(Message).where(Alert.product == TOPIC)
+    rows = session.exec(query.where(Alert.destination == destination)).all()
     standing = {alert.rule: alert.text for alert, _ in rows if alert.change == ONSET}
     lost = {alert.rule for alert, state in rows if state == EXPIRED}
     news = {
