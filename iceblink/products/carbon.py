@@ -18,7 +18,7 @@ from iceblink.alerts.assess import Finding, Outlook, assess_quantiles
 from iceblink.alerts.rules import Rule
 from iceblink.models.box import Box
 from iceblink.models.carbon.flux import Transfer
-from iceblink.models.carbon.geography import SEAS, WHOLE_BOX
+from iceblink.models.carbon.geography import SEAS, WHOLE_BOX, sea_masks
 from iceblink.models.carbon.observations import BASELINE, truth, within
 from iceblink.models.contract import QUANTILES, Job, Model, View
 from iceblink.products.calendar import Calendar
@@ -29,6 +29,7 @@ from iceblink.sources.source import Want
 from iceblink.sources.tables import DateOrder
 
 if TYPE_CHECKING:
+    from iceblink.alerts.areas import Area
     from iceblink.models.carbon.catalogue import Setup
 
 log = logging.getLogger(__name__)
@@ -39,6 +40,7 @@ REGIONS = (*SEAS, WHOLE_BOX)
 RUN_DAY, WAIT_DAYS = 9, 3
 MOST_CELLS = 6000
 MONTHS_STILL_NEWS = 3
+RAREST = 0.001
 FIELDS = {
     "oisst": ("sst", "ice"),
     "wind": ("wind", "pressure"),
@@ -59,6 +61,8 @@ class Options(Section):
     """Of the fields that are pulled; None is the last ten years."""
     months_back: Annotated[int, Field(ge=1, le=120)] = 12
     transfer: Transfer = "nightingale"
+    sea_ice_forecast: bool = True
+    """Whether a forecast of NSIDC's regional extents moves the ice cover of coming months."""
     effort: Literal["full", "small"] = "full"
     published: Literal["full", "small", "none"] = "small"
     """The architecture search of the paper's three networks; `full` takes hours."""
@@ -79,12 +83,13 @@ class Options(Section):
         return self.box.widened(self.margin)
 
 
-DEMO = {"effort": "small", "published": "none", "first_year": None}
+DEMO = {"effort": "small", "published": "none", "first_year": None, "sea_ice_forecast": False}
 
 
 def declare(options: Options) -> Product:
     since = None if options.first_year is None else pd.Timestamp(options.first_year, 1, 1)
     fields = [Want(name, "", roles, options.wide, since) for name, roles in FIELDS.items()]
+    sea_ice = ("nsidc",) if options.sea_ice_forecast else ()
     return Product(
         name=NAME,
         title="Ocean CO2",
@@ -94,7 +99,7 @@ def declare(options: Options) -> Product:
             runs_after=pd.Timedelta(days=RUN_DAY - 1, hours=6),
             waits=pd.Timedelta(days=WAIT_DAYS),
         ),
-        inputs=(*map(Want, ("socat", "pco2", "co2", "grid", "nsidc")), *fields),
+        inputs=(*map(Want, ("socat", "pco2", "co2", "grid", *sea_ice)), *fields),
         models=partial(_models, options),
         baselines=(BASELINE,),
         observe=partial(truth, box=options.box),
@@ -104,6 +109,7 @@ def declare(options: Options) -> Product:
         assess=assess_against_usual,
         alert_footer="Uptake by the sea is negative. The usual range is modelled, not observed.",
         estimate=partial(_estimate, options),
+        areas=partial(_areas, options.box),
     )
 
 
@@ -124,13 +130,34 @@ def assess_against_usual(rule: Rule, outlook: Outlook) -> list[Finding]:
     The months just past are judged too: their weather, which moves the flux most, is the news.
     """
     since = outlook.issued - pd.DateOffset(months=MONTHS_STILL_NEWS)
-    rows = outlook.forecast.series.query("valid >= @since").drop_duplicates(["target", "valid"])
-    usual = rows.reindex(columns=["target", "valid", "usual_mean", "usual_deviation"]).dropna()
-    usual = usual.groupby(["target", usual["valid"].dt.month]).head(1)
-    deviates = [NormalDist().inv_cdf(level) for level in np.linspace(0.001, 0.999, 999)]
-    draws = usual.merge(pd.DataFrame({"deviate": deviates}), how="cross")
-    draws["value"] = draws["usual_mean"] + draws["usual_deviation"] * draws["deviate"]
-    return assess_quantiles(rule, replace(outlook, issued=since, history=lambda: draws))
+    return assess_quantiles(rule, replace(outlook, issued=since), partial(_thresholds, rule))
+
+
+def _thresholds(rule: Rule, rows: pd.DataFrame) -> pd.Series[float]:
+    percentile = rule.below_percentile if rule.looks_low else rule.above_percentile
+    if percentile is None:
+        return pd.Series(rule.below if rule.looks_low else rule.above, rows.index, float)
+    deviate = NormalDist().inv_cdf(np.clip(percentile / 100, RAREST, 1 - RAREST))
+    usual = rows.reindex(columns=["usual", "usual_spread"])
+    return usual["usual"] + deviate * usual["usual_spread"]
+
+
+def _areas(box: Box, view: View) -> dict[str, Area]:
+    """Each sea as the union of its cells, land included."""
+    import shapely
+
+    from iceblink.alerts.areas import Area
+    from iceblink.alerts.geojson import Feature
+
+    lat, lon = (each.ravel() for each in np.meshgrid(*box.centres(1.0)))
+    cells = shapely.box(lon - 0.5, lat - 0.5, lon + 0.5, lat + 0.5)
+    areas = {}
+    for name, mask in (sea_masks(lat, lon) | {WHOLE_BOX: np.ones(len(lat), bool)}).items():
+        if mask.any():
+            title = box.label if name == WHOLE_BOX else f"{name.title()} Sea"
+            outline = shapely.get_parts(shapely.union_all(cells[mask]))
+            areas[name] = Area(title, Feature(title, tuple(outline)))
+    return areas
 
 
 def _models(options: Options) -> Sequence[Model]:

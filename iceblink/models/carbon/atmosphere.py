@@ -52,7 +52,7 @@ def fit_air(records: Sequence[pd.DataFrame]) -> Air:
     series = sorted(filter(len, series), key=lambda each: not _shows_the_season(each))
     if not series:
         raise NotEnoughData("carbon needs the air's CO2: run `iceblink ingest co2`")
-    first = min(each.index[0] for each in series)
+    first = int(min(each.index[0] for each in series))
     length = max(each.index[-1] for each in series) - first + 1
     design = np.vstack([_design(series, at, first, length) for at in range(len(series))])
     expected = [each - USUAL_GROWTH_PPM_MONTH * (each.index - first) for each in series]

@@ -22,15 +22,12 @@ from iceblink.models.carbon.features import (
     require_enough,
 )
 from iceblink.models.carbon.flux import Transfer
-from iceblink.models.carbon.geography import sea_masks
-from iceblink.models.carbon.ice_outlook import REGIONS, ice_shift
+from iceblink.models.carbon.ice_outlook import COMPONENT, ice_shift
 from iceblink.models.carbon.issue import to_forecast
 from iceblink.models.carbon.matching import Scene
 from iceblink.models.carbon.members import Effort
 from iceblink.models.carbon.observations import BASELINE, within
 from iceblink.models.contract import OPERATIONAL, Forecast, Job, Model, View, Weights
-from iceblink.models.scores import Floats
-from iceblink.models.sea_ice import observations as sea_ice
 
 LEADS = 12
 
@@ -64,7 +61,7 @@ def catalogue(setup: Setup) -> list[Model]:
     }
     for name in paper.VARIANTS if setup.search else ():
         methods[name] = partial(_predict_paper, setup, name), partial(_fit_paper, setup, name)
-    return [Model(name, *pair, refit=half_yearly) for name, pair in methods.items()]
+    return [*(Model(name, *pair, refit=half_yearly) for name, pair in methods.items()), COMPONENT]
 
 
 def estimate_rows(setup: Setup, job: Job, given: pd.DataFrame) -> Estimates:
@@ -123,7 +120,7 @@ def _predict_operational(setup: Setup, job: Job) -> Forecast:
     )
     rows, fco2 = operational_fco2(state, scene, months)
     usual = ensemble.estimate(state, ensemble.without_predictors(rows))
-    shift = _ice_from_sea_ice(job, scene, months)
+    shift = ice_shift(job, scene, months)
     forecast = to_forecast(Exchange(scene, months, setup.law, shift), fco2, usual)
     unused = {each.name for each in scene.surface.predictors.values()} - set(state["fields"])
     notes = [
@@ -136,18 +133,6 @@ def _predict_operational(setup: Setup, job: Job) -> Forecast:
         "months_with_forecast_ice": int(shift.any(axis=1).sum()),
     }
     return replace(forecast, notes=(*forecast.notes, *notes), details=details)
-
-
-def _ice_from_sea_ice(job: Job, scene: Scene, months: Array) -> Floats:
-    shift, ice = np.zeros((len(months), len(scene.cells))), scene.surface.drivers.get("ice")
-    if ice is None or (forecast := getattr(job, "upstream", lambda _: None)("sea-ice")) is None:
-        return shift
-    extents = job.view.once(sea_ice.observe).monthly
-    seas = sea_masks(scene.cells["lat"].to_numpy(), scene.cells["lon"].to_numpy())
-    for sea in extents.columns.intersection(list(REGIONS)):
-        own = ice_shift(ice, extents[sea], forecast[forecast["target"] == sea], months)
-        shift += own[:, scene.mapped] * seas[sea]
-    return shift
 
 
 def _fit_paper(setup: Setup, variant: str, job: Job) -> Weights:

@@ -44,8 +44,6 @@ MEMBERS_SHARE = 0.55
 PREDICTORS_SHARE = 0.75
 FORECAST_PREDICTORS_SHARE = 0.4
 """Of a cell's best variant, against the `position` one. Forecast predictors deserve less."""
-WIDENING = 1.05
-"""A later year is a little harder than one left out from among the others."""
 LEAST_SHARE_OF_SAMPLES = 0.25
 
 
@@ -87,7 +85,7 @@ def estimate(
     air = rows["co2_ppm"].to_numpy(float)
     return Estimates(
         np.maximum(air * (state["level"] + UNIT_OF_RATIO * mean), LOWEST_FCO2_UATM),
-        air * UNIT_OF_RATIO * WIDENING * deviation,
+        air * UNIT_OF_RATIO * deviation,
         position.part("spread")["shape"],
         position.process.coherence,
     )

@@ -50,7 +50,7 @@ def month_number(rows: pd.DataFrame) -> Array:
 
 
 def season(rows: pd.DataFrame, harmonic: int = 1) -> Floats:
-    angle = harmonic * month_number(rows) * np.pi / 6
+    angle = harmonic * (month_number(rows) % 12) * np.pi / 6
     return np.column_stack([np.sin(angle), np.cos(angle)])
 
 

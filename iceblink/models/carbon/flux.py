@@ -1,6 +1,7 @@
 """Air-sea CO2 exchange as pure functions. Arguments broadcast; uptake by the sea is negative."""
 
-from typing import Literal, TypeAlias
+from collections.abc import Callable
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
@@ -114,20 +115,27 @@ def flux_mmol_m2_day(
     transfer_velocity_cm_h: Values,
     open_water: Values = 1.0,
 ) -> Floats:
-    """The bulk flux. Sea and air must both be fugacities, or both partial pressures.
+    """The bulk flux. Sea and air must both be fugacities, or both partial pressures."""
+    return in_blocks(_bulk, sea_uatm, air_uatm, sst_c, sss, transfer_velocity_cm_h, open_water)
 
-    Works in blocks that stay in the processor's cache, so no temporary is as large as the grid.
-    """
-    given = (sea_uatm, air_uatm, sst_c, sss, transfer_velocity_cm_h, open_water)
+
+def _bulk(
+    sea: Floats, air: Floats, sst_c: Floats, sss: Floats, velocity: Floats, water: Floats
+) -> Floats:
+    return CM_H_TO_M_DAY * velocity * water * solubility_mol_l_atm(sst_c, sss) * (sea - air)
+
+
+def in_blocks(function: Callable[..., Floats], *arguments: Values) -> Floats:
+    """A cell-by-cell function, in blocks whose temporaries stay in the processor's cache."""
+    operands: list[Any] = [*map(np.asarray, arguments), None]
     with np.nditer(
-        [*map(np.asarray, given), None],
+        operands,
         flags=["external_loop", "buffered", "zerosize_ok"],
-        op_dtypes=[np.float64] * (len(given) + 1),
+        op_dtypes=[np.float64] * len(operands),
         buffersize=CELLS_IN_CACHE,
     ) as blocks:
-        for sea, air, sst, salinity, velocity, water, flux in blocks:
-            dissolved_mmol_m3 = solubility_mol_l_atm(sst, salinity) * (sea - air)
-            flux[...] = CM_H_TO_M_DAY * velocity * water * dissolved_mmol_m3
+        for *inputs, output in blocks:
+            output[...] = function(*inputs)
         return blocks.operands[-1]
 
 

@@ -33,7 +33,7 @@ def to_forecast(exchange: Exchange, fco2: Estimates, usual: Estimates | None = N
     sums = totals(exchange, fco2).assign(unit=TOTAL_UNIT)
     if usual is not None:
         typical = totals(exchange, usual, usual=True)
-        sums = sums.assign(usual_mean=typical["mean"], usual_deviation=typical["deviation"])
+        sums = sums.assign(usual=typical["mean"], usual_spread=typical["deviation"])
     sums = pd.concat([sums, mean_partial_pressures(exchange, fco2).assign(unit="uatm")])
     faults = _faults(exchange)
     return Forecast(
@@ -56,7 +56,7 @@ def _series(exchange: Exchange, sums: pd.DataFrame) -> pd.DataFrame:
         lead=_leads(exchange, months),
         **dict(zip(QUANTILES, normal_quantiles(sums).T, strict=True)),
     )
-    extra = [name for name in rows if str(name).startswith("usual_")]
+    extra = [name for name in rows if str(name).startswith("usual")]
     rows = rows[["target", "valid", "lead", "unit", *DISTRIBUTION, *extra]]
     return rows.astype({"target": str}).sort_values(["target", "valid"], ignore_index=True)
 
