@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from iceblink.cli import alerts, demo, reading, route, running
+from iceblink.cli import alerts, demo, doctor, keeping, reading, route, running
 from iceblink.errors import IceblinkError
 
 app = typer.Typer(
@@ -28,6 +28,11 @@ for command in (
     route.route,
     route.export_dbn,
     reading.status,
+    doctor.doctor,
+    keeping.backup,
+    keeping.restore,
+    keeping.rebuild,
+    keeping.prune,
 ):
     app.command()(command)
 app.add_typer(alerts.app, name="alerts")

@@ -8,6 +8,7 @@ from sqlalchemy import Select, insert
 from sqlmodel import Session, SQLModel
 
 from iceblink.storage.store import Store
+from iceblink.storage.tables import Prediction
 
 TIME_COLUMNS = ("issued", "valid")
 
@@ -37,8 +38,17 @@ def read_rows(store: Store, query: Select[Any]) -> pd.DataFrame:
         rows = pd.DataFrame(result.cursor.fetchall(), columns=list(result.keys()))
     for name in rows.columns.intersection(TIME_COLUMNS):
         rows[name] = pd.to_datetime(rows[name], format="ISO8601").astype("datetime64[us]")
-    if "extras" not in rows:
-        return rows
+    return _unpacked(rows) if "extras" in rows else rows
+
+
+def as_stored(series: pd.DataFrame) -> pd.DataFrame:
+    """A forecast's rows as they would come back from the archive."""
+    fixed = series.columns.intersection(list(Prediction.model_fields)).drop("extras", "ignore")
+    rows = series[fixed].assign(extras=_packed(series.drop(columns=fixed)) if len(series) else None)
+    return _unpacked(rows.reset_index(drop=True))
+
+
+def _unpacked(rows: pd.DataFrame) -> pd.DataFrame:
     packed = rows.pop("extras")
     if packed.isna().all():
         return rows
