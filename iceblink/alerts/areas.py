@@ -108,7 +108,7 @@ class Sea:
 
     @cached_property
     def _half(self) -> Array:
-        return np.array([self.lat[1] - self.lat[0], self.lon[1] - self.lon[0]], float) / 2
+        return np.array([(axis[1] - axis[0]) / 2 for axis in (self.lat, self.lon)], float)
 
     @cached_property
     def _tree(self) -> Any:

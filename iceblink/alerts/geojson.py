@@ -19,6 +19,7 @@ LARGEST_FILE_BYTES = 5_000_000
 DEEPEST_NESTING = 32
 MOST_TURNS_ROUND_THE_GLOBE = 3
 _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?')
+_KINDS = ("featurecollection", "feature", "geometrycollection", "point", "linestring", "polygon")
 _NAME_KEYS = ("name", "title", "id")
 _LONGITUDE_LATITUDE = ("CRS84", "4326", "4269", "4258")
 
@@ -107,7 +108,10 @@ def _kind(node: Any) -> str:
         raise BadInput('it is not GeoJSON: an object with a "type" is expected')
     if node.get("crs") and not any(code in str(node["crs"]) for code in _LONGITUDE_LATITUDE):
         raise BadInput("its coordinates are projected; save it in WGS 84 (EPSG:4326)")
-    return str(node["type"]).lower()
+    kind = str(node["type"]).strip().lower()
+    if kind.removeprefix("multi") not in _KINDS:
+        raise BadInput(f"{node['type'][:40]!r} is no GeoJSON type")
+    return kind
 
 
 def _listed(value: Any, what: str) -> list[Any]:
@@ -146,7 +150,7 @@ def _geometry(node: Any) -> Feature:
             return Feature(lines=tuple(_positions(part, 2) for part in parts))
         case "polygon":
             return Feature(polygons=tuple(_polygon(part) for part in parts))
-    raise BadInput(f"{node['type'][:40]!r} is no GeoJSON type")
+    raise BadInput(f"a {kind} stands where a geometry should")
 
 
 def joined(parts: list[Feature]) -> Feature:

@@ -102,8 +102,8 @@ def assess(rule: Rule, outlook: Outlook, areas: Mapping[str, Area]) -> list[Find
 def _describe(rule: Rule, area: Area, chances: "pd.Series[float]") -> str:
     share = rule_options(rule)[f"{area.kind}_share"]
     extent = {
-        "area": f" over {share:.0%} or more of its sea",
-        "route": f" on {share:.0%} or more of it",
+        "area": f" over {share:.0%}+ of its sea",
+        "route": f" on {share:.0%}+ of it",
     }
     event = f"{_how_poor(rule.below or 0)}{extent.get(area.kind, '')}"
     peak, last = chances.max(), chances.index[-1]
@@ -113,7 +113,7 @@ def _describe(rule: Rule, area: Area, chances: "pd.Series[float]") -> str:
     until = "until at least" if found[0].end == last else "until"
     again = f", again from {_clock(found[1].start)}" if found[1:] else ""
     period = f"from {_clock(found[0].start)} {until} {_clock(found[0].end)}{again} UTC"
-    return f"{event}, {peak:.0%} chance, {period}"
+    return f"{event}, chance up to {peak:.0%}, {period}"
 
 
 def _how_poor(km: float) -> str:

@@ -25,6 +25,7 @@ COLUMNS = (
         "lon", "text", aliases=("longitude", "long", "lng", "lon_deg", "longitude_deg", "lon_e")
     ),
 )
+_UNIT = re.compile(r"[(\[]?(-|°[NE]?|deg[\w .]*|dd[\w .]*)[)\]]?", re.IGNORECASE)
 _NUMBER = r"(\d{1,3}(?:\.\d*)?|\.\d+)"
 _ANGLE = re.compile(
     rf"([NSEW+-]?)\s*{_NUMBER}(?:[°º\s:-]+{_NUMBER}(?:['\u2032\u2019\s:-]+{_NUMBER})?)?"
@@ -33,10 +34,10 @@ _ANGLE = re.compile(
 
 
 def read_route(path: Path) -> Array:
-    """Rows of latitude and longitude, in the order sailed. The content decides the format."""
+    """Rows of latitude and longitude, in the order sailed."""
     content = read_limited(path)
     first = content[:200].lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n")[:1]
-    if first in (b"{", b"["):
+    if first in (b"{", b"[") or path.suffix.lower() in (".json", ".geojson"):
         waypoints = _from_geojson(path)
     elif first == b"<":
         waypoints = _from_gpx(content, path.name)
@@ -107,7 +108,9 @@ def _from_gpx(content: bytes, name: str) -> Array:
 
 
 def _from_table(content: bytes, name: str) -> Array:
-    rows = read_table(content, COLUMNS, name=name).values.head(MOST_WAYPOINTS + 1)
+    rows = read_table(content, COLUMNS, name=name).values.head(MOST_WAYPOINTS + 2)
+    if len(rows) and all(_UNIT.fullmatch(cell) for cell in rows.iloc[0]):
+        rows = rows.iloc[1:]
     try:
         return _positions({f"line {line}": (lat, lon) for line, lat, lon in rows.itertuples()})
     except BadInput as error:

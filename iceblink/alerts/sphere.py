@@ -33,7 +33,8 @@ def along(waypoints: Array, km: Array) -> Array:
     # The small term keeps a leg of no length at its waypoint.
     start, end = np.sin(left)[:, None] + 1e-15, np.sin(gone)[:, None]
     x, y, z = (start * vectors[leg] + end * vectors[leg + 1]).T
-    return np.degrees(np.column_stack([np.arctan2(z, np.hypot(x, y)), np.arctan2(y, x)]))
+    lat, lon = np.arctan2(z, np.hypot(x, y)), np.arctan2(y, x)
+    return np.column_stack([np.degrees(lat), np.degrees(lon)])
 
 
 def sampled(waypoints: Array, every_km: float, most: int = 20_000) -> Array:

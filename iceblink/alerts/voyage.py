@@ -29,15 +29,18 @@ def timetable(waypoints: Array, departure: pd.Timestamp, knots: float) -> pd.Dat
     return pd.DataFrame({"time": time, "leg": leg, "distance_nm": miles, "lat": lat, "lon": lon})
 
 
-def visibility_along(stops: pd.DataFrame, grid: xr.Dataset) -> pd.DataFrame:
-    """Between two valid times the chances are interpolated; beyond them nothing is assumed."""
+def visibility_along(stops: pd.DataFrame, grid: xr.Dataset, worth_naming: float) -> pd.DataFrame:
+    """Between two valid times the chances are interpolated; beyond them nothing is assumed.
+
+    The term given is the worst whose chance is `worth_naming`, so that it agrees with the alerts.
+    """
     cells = sea_of(grid).nearest(stops[["lat", "lon"]].to_numpy())
     valid = pd.DatetimeIndex(grid["valid"].to_numpy())
     hours, steps = (stops["time"] - valid[0]) / HOUR, (valid - valid[0]) / HOUR
     step = np.interp(hours.to_numpy(), steps.to_numpy(), np.arange(len(valid)), np.nan, np.nan)
     chances = {name: _at(chance_field(grid, km), step, cells) for km, name in HEADLINE.items()}
     terms = np.array([_at(chance_field(grid, km), step, cells) for km in TERMS.values()])
-    likely = np.select(list(terms >= 0.5), list(TERMS), "good")
+    likely = np.select(list(terms >= worth_naming), list(TERMS), "good")
     reason = np.select(
         [hours < 0, hours > steps[-1], stops["lat"] < float(grid["lat"][0]), cells < 0],
         ["before the forecast", f"past {steps[-1]:g} h", "outside the grid", "on land"],

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import pandas as pd
 from pydantic import Field, ValidationInfo, field_validator
@@ -21,7 +21,7 @@ from iceblink.sources.source import Want
 
 NAME = "visibility"
 FOG = Rule(name="fog", product=NAME, below=1, probability=0.4)
-FOOTER = "Automatic guidance, not an official warning. Areas are approximate."
+FOOTER = "Automatic guidance, not an official warning. Untested over pack ice and in blowing snow."
 # GFS is complete 5.5 hours after its start, and ECMWF, its fallback, after 7.6.
 RUNS_AFTER_HOURS, WAITS_HOURS = 6, 2
 
@@ -32,6 +32,8 @@ class Options(Section):
     areas: tuple[Path, ...] = ()
     """GeoJSON files of further areas, routes and points, relative to the home folder."""
     default_areas: bool = True
+    date_order: Literal["day-first", "month-first"] | None = None
+    """For dates such as 01/02/2024 in a table given to `estimate`."""
     effort: Annotated[float, Field(ge=0.01, le=5)] = 1.0
     """Scales the number of trees, networks and training steps."""
 
@@ -73,7 +75,7 @@ def declare(options: Options) -> Product:
         alert_footer=FOOTER,
         alert_picture=lambda outlook: _picture(outlook, areas()),
         metrics=metrics.scores,
-        estimate=_estimate,
+        estimate=lambda path, job: _estimate(path, job, options),
     )
 
 
@@ -131,11 +133,11 @@ def _picture(outlook: Outlook, areas: Mapping[str, Area]) -> bytes:
     return alert_map(outlook, list(areas.values()))
 
 
-def _estimate(path: Path, job: Job) -> pd.DataFrame:
+def _estimate(path: Path, job: Job, options: Options) -> pd.DataFrame:
     from iceblink.models.visibility.diagnosis import diagnose_table
     from iceblink.sources.reports import read_conditions
 
-    table = read_conditions(path)
+    table = read_conditions(path, options.date_order)
     below = levels.cumulative(diagnose_table(job.weights("diagnosis"), table.values))
     chances = {name: levels.chance_below(below, km) for km, name in levels.HEADLINE.items()}
     return table.with_columns(pd.DataFrame(chances).round(4))

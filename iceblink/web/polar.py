@@ -71,12 +71,11 @@ def _draw_land(axes: Axes, sea: Sea) -> None:
 
 
 def _draw_graticule(axes: Axes, south: float) -> None:
-    style = {"color": "0.45", "linewidth": 0.3}
     for lat in (70, 80):
-        axes.plot(*project(np.array(lat), np.arange(361)), **style)
+        axes.plot(*project(np.array(lat), np.arange(361)), color="0.45", linewidth=0.3)
         axes.annotate(f"{lat}N", project(np.array(lat), np.array(-42)), fontsize=7, color="0.25")
     for lon in range(-150, 181, 30):
-        axes.plot(*project(np.array([south, 85]), np.array(lon)), **style)
+        axes.plot(*project(np.array([south, 85]), np.array(lon)), color="0.45", linewidth=0.3)
         name = f"{abs(lon)}{'' if lon % 180 == 0 else 'E' if lon > 0 else 'W'}"
         at = project(np.array(south - 1.5), np.array(lon))
         axes.annotate(name, at, fontsize=7, ha="center", va="center", color="0.25")
@@ -142,6 +141,7 @@ def alert_map(outlook: Outlook, areas: Sequence[Area]) -> bytes:
     coming, sea = coming_steps(grid, outlook.now), sea_of(grid)
     valid = pd.DatetimeIndex(grid["valid"].to_numpy())[coming]
     title = (
+        f"{'SIMULATED. ' if outlook.simulated else ''}"
         f"Highest chance of fog, {valid[0]:%d %b %H:%M} to {valid[-1]:%d %b %Y %H:%M} UTC\n"
         "Guidance, not an official warning. Areas are approximate."
     )

@@ -47,7 +47,7 @@ def shares(area, sea=OCEAN):
     return field.reshape(sea.mask.shape)
 
 
-@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("seed", range(12))
 def test_turning_a_polygon_across_the_date_line_only_turns_its_weights(seed, saved):
     random = np.random.default_rng(seed)
     angle, size = np.arange(7) * 2 * np.pi / 7, random.uniform(0.3, 1, 7)

@@ -48,7 +48,7 @@ def finding(target, fog, hours_later=6, **changes):
 
 def test_a_message_says_where_when_how_likely_how_poor_and_from_which_run():
     assert finding("kara-gate", during(18, 24, 30, 66, 72)).text == (
-        "Kara Gate: very poor visibility (under 1 km), 75% chance, from 01 Jul 18:00 "
+        "Kara Gate: very poor visibility (under 1 km), chance up to 75%, from 01 Jul 18:00 "
         "until 02 Jul 06:00, again from 03 Jul 18:00 UTC (GFS run 01 Jul 00Z)"
     )
     assert "until at least 04 Jul 00:00 UTC" in finding("kara-gate", during(66, 72)).text
@@ -106,7 +106,7 @@ def test_a_threshold_between_edges_is_interpolated(km, expected):
 
 def test_a_voyage_meets_the_fog_of_the_hour_that_it_is_there():
     stops = timetable(np.array([[72.0, 170], [72, -150]]), ISSUED - pd.Timedelta(hours=1), knots=9)
-    rows = visibility_along(stops, grid_of(during(24) * (LON < 0) + during(24) * (LON > 170)))
+    rows = visibility_along(stops, grid_of(during(24) * (LON < 0) + during(24) * (LON > 170)), 0.4)
     rows = rows.set_index((rows["time"] - ISSUED) / pd.Timedelta(hours=1))
     assert rows["distance_nm"].iloc[-1] == pytest.approx(728.5, abs=1)
     assert rows.loc[[18, 21, 24], "p_below_1km"].tolist() == pytest.approx(
@@ -120,7 +120,9 @@ def test_a_voyage_meets_the_fog_of_the_hour_that_it_is_there():
 
 
 def test_land_and_waters_off_the_grid_are_never_clear():
-    rows = visibility_along(timetable(np.array([[63.0, -40], [75, -40]]), ISSUED, 20), grid_of(0.0))
+    rows = visibility_along(
+        timetable(np.array([[63.0, -40], [75, -40]]), ISSUED, 20), grid_of(0.0), 0.4
+    )
     assert set(rows.loc[rows["lat"] < 64.5, "note"]) == {"outside the grid"}
     assert set(rows.loc[rows["lat"] > 69, "note"]) == {"on land"}
     assert set(rows.loc[rows["note"] != "", "visibility"]) == {"no forecast"}

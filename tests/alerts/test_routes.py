@@ -28,6 +28,7 @@ def read(tmp_path, text, encoding="utf-8"):
         json.dumps(LINE | {"type": "MultiPoint"}),
         "lat,lon\n70.5,178.25\n69.75,-172.5\n",
         "Voyage 12\n\nName;Longitude;Latitude\nA;178,25;70,5\n;;\nB;-172,5;69,75\n",
+        "lat,lon\n(deg N),(deg E)\n70.5,178.25\n69.75,-172.5\n",
         "Lat,Long\n70 30.0 N,178 15.0 E\n69-45N,172-30W\n",
         "lat\tlon\n70°30'00\"N\tE178°15'\n69.75° N\t172.5 w\n",
     ],

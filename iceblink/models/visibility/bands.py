@@ -5,6 +5,7 @@ Extra trees err differently, and the mean of the two beats either.
 """
 
 import numpy as np
+import pandas as pd
 from sklearn.ensemble import ExtraTreesRegressor, HistGradientBoostingClassifier
 
 from iceblink.models.arrays import Array, Arrays, nest, unnest
@@ -26,7 +27,7 @@ def is_banded(possible: Array) -> Array:
 def fit_bands(copies: list[Array], level: Array, seed: int, effort: float = 1.0) -> Arrays:
     """`copies` of the features, all for the same rows, may each hide different ones."""
     under = level[:, None] <= TRAINING_EDGES
-    filler = np.ma.median(np.ma.masked_invalid(copies[0]), axis=0).filled(0)
+    filler = pd.DataFrame(copies[0]).median().fillna(0).to_numpy()
     trees = max(5, round(FOREST_TREES * effort))
     forest = ExtraTreesRegressor(trees, min_samples_leaf=5, max_features=0.33, random_state=seed)
     forest.fit(_filled(copies[0], filler), under[:, 1:])

@@ -87,7 +87,7 @@ class Prior:
 
 def discretise(factors: Array) -> Array:
     position = (factors - RANGES[:, 0]) / (RANGES[:, 1] - RANGES[:, 0]) * BINS
-    return np.nan_to_num(position.clip(0, BINS - 1), nan=MISSING).astype(np.uint8)
+    return np.asarray(np.nan_to_num(position.clip(0, BINS - 1), nan=MISSING), np.uint8)
 
 
 def likelihoods(dbn: Dbn, bins: Array, trust: float = 1.0) -> Array:
@@ -109,7 +109,7 @@ def _looked_up(tables: list[Array], bins: Array) -> Array:
     for number, table in enumerate(tables):
         own = np.moveaxis(bins[..., number * JOINED : (number + 1) * JOINED], -1, 0)
         found.append(table.take(reduce(lambda a, b: a * (BINS + 1) + b, own.astype(np.int16)), 0))
-    return reduce(imul, found)
+    return np.asarray(reduce(imul, found))
 
 
 def forward(start: Array, transition: Array, evidence: Array) -> tuple[Array, Array]:

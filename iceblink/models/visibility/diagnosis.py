@@ -111,7 +111,7 @@ def _fit_hazards(rows: Array, outcomes: Array, seed: int, effort: float) -> Arra
         label="visibility diagnosis",
     )
     # No report tells about an edge above every cap, so the network has learnt nothing there.
-    taught = np.isfinite(outcomes).any(0)
+    taught = np.asarray(np.isfinite(outcomes).any(0))
     return scale | {"usual": usual, "taught": taught} | nest("network", trained.weights)
 
 

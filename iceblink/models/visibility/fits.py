@@ -7,15 +7,27 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from iceblink.errors import NotEnoughData
 from iceblink.models.arrays import Array, Arrays, nest, unnest
 from iceblink.models.contract import Job, View
-from iceblink.models.visibility import calibration, chains, dbn, features, humidity, levels, weather
-from iceblink.models.visibility.diagnosis import diagnose
+from iceblink.models.visibility import (
+    calibration,
+    chains,
+    dbn,
+    features,
+    humidity,
+    levels,
+    network,
+    weather,
+)
+from iceblink.models.visibility.diagnosis import FEWEST_REPORTS, diagnose, fit_diagnosis
+from iceblink.models.visibility.metrics import ranked_probability
 
 DBN_SHARE, CHILDREN_TRUST = 0.1, 0.75
 HISTORY_CELLS, HISTORY_DAYS, PAIRED_DAYS, MOST_PAIRED_CELLS = 24, 3 * 365, 365, 200
 STEP_HOURS = {"daily": 24, "six_hourly": 6}
 TRANSITION_MEMORY = 300
+JUDGED_DAYS, LARGEST_JUDGED_SHARE = 30, 0.2
 
 
 @dataclass(frozen=True)
@@ -48,8 +60,33 @@ class Knowledge:
         return calibration.Guess(rows, chances, self.climatology[month])
 
 
+def _split_recent(view: View) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The reports to learn from, and the last month's to judge by, if they can be spared."""
+    reports = view.once(weather.all_reports)
+    recent = reports["time"] > view.issued - pd.Timedelta(days=JUDGED_DAYS)
+    recent &= recent.mean() <= LARGEST_JUDGED_SHARE
+    return reports[~recent], reports[recent]
+
+
+def fit_reports(job: Job, effort: float) -> Arrays:
+    return fit_diagnosis(_split_recent(job.view)[0], job.seed, effort)
+
+
+def score_diagnosis(job: Job, fitted: Arrays) -> float:
+    recent = _split_recent(job.view)[1]
+    if len(recent) < FEWEST_REPORTS:
+        raise NotEnoughData("there are too few recent reports to compare two fits")
+    below = levels.cumulative(diagnose(fitted, recent))
+    return ranked_probability(below, levels.possible_levels(recent))
+
+
 def fit_climatology(job: Job) -> Arrays:
     return {"levels": levels.monthly_frequencies(job.view.once(weather.all_reports))}
+
+
+def fit_networks(job: Job, effort: float) -> Arrays:
+    members = max(2, round(network.MEMBERS * effort))
+    return network.fit_network(job.view.once(weather.all_reports), job.seed, members)
 
 
 def fit_dbns(job: Job) -> Arrays:
@@ -77,7 +114,7 @@ def _history(job: Job) -> list[dbn.Chains]:
             cells = weather.forecast_cells(field)
             sea = np.flatnonzero(cells.sea[cells.row, cells.column])
             cells = cells.take(random.permutation(sea)[:HISTORY_CELLS])
-        tables.append(weather.conditions(field, cells, pd.DatetimeIndex([field["time"].values])))
+        tables.append(weather.conditions(field, cells, pd.DatetimeIndex([weather.time_of(field)])))
     if not cells or not tables:
         return []
     rows = pd.concat(tables, ignore_index=True).dropna(subset=features.HUMIDITY)
@@ -96,7 +133,7 @@ def current_dbn(job: Job, name: str) -> dbn.Dbn:
 
 def beside_reports(view: View, run: xr.Dataset) -> pd.DataFrame | None:
     """A run's weather at all leads in the cells that have a report, with the report, if any."""
-    start, reports = pd.Timestamp(run["time"].to_numpy()[()]), view.once(weather.synoptic_reports)
+    start, reports = weather.time_of(run), view.once(weather.synoptic_reports)
     reports = reports[reports["time"].between(start, start + weather.STEPS[-1])]
     cells = weather.forecast_cells(run)
     reports = reports.assign(track=cells.holding(reports)).query("track >= 0")

@@ -12,9 +12,9 @@ from iceblink.models.arrays import Array, unnest
 from iceblink.models.contract import OPERATIONAL, Forecast, Job, Model, View, monthly
 from iceblink.models.visibility import calibration, dbn, features, fits, humidity, levels, weather
 from iceblink.models.visibility.calibration import LEADS
-from iceblink.models.visibility.diagnosis import diagnose, fit_diagnosis
+from iceblink.models.visibility.diagnosis import diagnose
 from iceblink.models.visibility.issue import AreaWeights, as_grid, as_series
-from iceblink.models.visibility.network import MEMBERS, fit_network, infer_level
+from iceblink.models.visibility.network import infer_level
 
 HOUR, DAY, STEP = pd.Timedelta(hours=1), pd.Timedelta(days=1), pd.Timedelta(hours=6)
 ONE_HOT = np.eye(levels.COUNT, dtype=np.float32)
@@ -178,25 +178,14 @@ def _details(view: View, pairs: int) -> dict[str, object]:
 
 
 def catalogue(area_weights: AreaWeights, effort: float) -> list[Model]:
-    issuer, reports = _Issuer(area_weights), weather.all_reports
-    members = max(2, round(MEMBERS * effort))
+    issuer, diagnosis = _Issuer(area_weights), partial(fits.fit_reports, effort=effort)
     return [
-        Model(
-            "diagnosis",
-            None,
-            lambda job: fit_diagnosis(job.view.once(reports), job.seed, effort),
-            monthly,
-        ),
+        Model("diagnosis", None, diagnosis, monthly, fits.score_diagnosis),
         Model("calibration", None, partial(fits.fit_calibrations, effort=effort), weekly),
         Model("climatology", issuer.climatology, fits.fit_climatology, monthly),
         Model("persistence", issuer.persistence),
         Model("gfs", issuer.gfs),
-        Model(
-            "network",
-            issuer.network,
-            lambda job: fit_network(job.view.once(reports), job.seed, members),
-            monthly,
-        ),
+        Model("network", issuer.network, partial(fits.fit_networks, effort=effort), monthly),
         Model("dbn", issuer.dbn, fits.fit_dbns, monthly),
         Model(OPERATIONAL, issuer.operational),
     ]

@@ -21,7 +21,7 @@ def _tables(dbn: Dbn, month: int, slices: int) -> list[tuple[Node, list[Node], A
     children = [
         ((factor, at), [(LEVEL, at)], table)
         for at in range(slices)
-        for factor, table in zip(FACTORS, dbn.emissions, strict=True)
+        for factor, table in zip(FACTORS, dbn.emissions, strict=False)
     ]
     return [first, *later, *children]
 

@@ -38,8 +38,9 @@ def as_grid(
     """`chances` is (leads, cells, levels), or (1, cells, levels) for the same at every lead."""
 
     def spread(values: Array, units: str, title: str) -> xr.Variable:
-        field = np.full((len(leads), *cells.sea.shape), np.nan, np.float32)
+        field = np.full((len(np.atleast_2d(values)), *cells.sea.shape), np.nan, np.float32)
         field[:, cells.row, cells.column] = values
+        field = np.broadcast_to(field, (len(leads), *cells.sea.shape))
         return xr.Variable(("valid", "lat", "lon"), field, {"units": units, "long_name": title})
 
     below = np.round(levels.cumulative(chances) / CHANCE_STEP) * CHANCE_STEP

@@ -56,6 +56,10 @@ def _indices(lats: Array, lons: Array, lat: object, lon: object) -> tuple[Array,
     return row.clip(-1, len(lats) - 1), column % len(lons)
 
 
+def time_of(field: xr.Dataset) -> pd.Timestamp:
+    return pd.DatetimeIndex(field["time"].to_numpy().ravel())[0]
+
+
 def forecast_cells(field: xr.Dataset) -> Cells:
     """The sea and the coast beside it, where stations stand."""
     first = field.isel(time=0, step=0, missing_dims="ignore")
@@ -88,7 +92,7 @@ def conditions(field: xr.Dataset, cells: Cells, times: pd.DatetimeIndex) -> pd.D
 
 
 def run_conditions(run: xr.Dataset, cells: Cells) -> pd.DataFrame:
-    rows = conditions(run, cells, pd.Timestamp(run["time"].to_numpy()[()]) + STEPS)
+    rows = conditions(run, cells, time_of(run) + STEPS)
     return rows.assign(lead=LEADS.repeat(len(cells)))
 
 
@@ -154,9 +158,7 @@ def current_run(view: View) -> tuple[str, xr.Dataset] | tuple[None, None]:
 def known_weather(view: View) -> Weather:
     since = view.issued - pd.Timedelta(days=EVIDENCE_DAYS)
     analyses = {
-        source: {
-            pd.Timestamp(f["time"].to_numpy()[()]): f for f in fields(view, source, series, since)
-        }
+        source: {time_of(f): f for f in fields(view, source, series, since)}
         for source, series in ANALYSES.items()
     }
     provider, run = view.once(current_run)
@@ -170,4 +172,4 @@ def _newest(view: View) -> xr.Dataset:
     last = [parts[list(parts)[-1]].isel(time=-1) for parts in held if parts]
     if not last:
         raise NotEnoughData("no weather is stored; run `iceblink ingest gfs`")
-    return max(last, key=lambda field: field["time"].to_numpy()[()])
+    return max(last, key=time_of)

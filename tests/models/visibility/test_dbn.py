@@ -32,14 +32,15 @@ def drawn(count, month=0, labelled=0.5):
 
 
 def test_the_batched_pass_equals_pgmpy():
-    bins = drawn(600).bins[:2]
-    bins[1, 1, 2:4] = dbn.MISSING
+    # With all six children, pgmpy's dynamic engine builds tables of ten million entries.
+    small, bins = replace(TRUTH, emissions=TRUTH.emissions[:4]), drawn(600).bins[:2, :, :4]
+    bins[1, 1, 2] = dbn.MISSING
     seen = {
         (FACTORS[f], day): int(b) for (day, f), b in np.ndenumerate(bins[:, 1]) if b != dbn.MISSING
     }
     node = graph.LEVEL, 2
-    expected = DBNInference(graph.declare_graph(TRUTH, 4)).forward_inference([node], seen)[node]
-    assert dbn.predict_days(TRUTH, 4, bins, 3)[1, 1] == pytest.approx(expected.values, abs=1e-9)
+    expected = DBNInference(graph.declare_graph(small, 4)).forward_inference([node], seen)[node]
+    assert dbn.predict_days(small, 4, bins, 3)[1, 1] == pytest.approx(expected.values, abs=1e-9)
 
 
 def test_smoothing_over_21_days_equals_pgmpy():
