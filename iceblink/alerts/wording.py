@@ -1,7 +1,7 @@
 """One short plain-text message from all of a run's news, worst first."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -33,7 +33,7 @@ def compose(envelope: Envelope, items: Sequence[News], max_bytes: int | None) ->
     """The subject and the text. What does not fit into `max_bytes` is counted."""
     ordered = sorted(items, key=lambda item: (URGENCY[item.change], -item.probability, item.target))
     mark = "SIMULATED " if envelope.simulated else ""
-    subject = f"{mark}iceblink {envelope.title}: {_counted(ordered)}"
+    subject = f"{mark}iceblink {envelope.title}: {counted(ordered)}"
     body = _body(envelope, ordered, 1)
     for shown in range(2, len(ordered) + 1) if max_bytes else [len(ordered)]:
         longer = _body(envelope, ordered, shown)
@@ -43,15 +43,15 @@ def compose(envelope: Envelope, items: Sequence[News], max_bytes: int | None) ->
     return subject, body
 
 
-def _counted(items: Sequence[News]) -> str:
-    counts = Counter(LABELS[item.change].lower() for item in items)
+def counted(items: Sequence[News], labels: Mapping[str, str] = LABELS) -> str:
+    counts = Counter(labels[item.change].lower() for item in items)
     return ", ".join(f"{count} {label}" for label, count in counts.items())
 
 
 def _body(envelope: Envelope, ordered: Sequence[News], shown: int) -> str:
     lines = [_line(item) for item in ordered[:shown]]
     if rest := ordered[shown:]:
-        lines.append(f"And {len(rest)} more: {_counted(rest)}.")
+        lines.append(f"And {len(rest)} more: {counted(rest)}.")
     notices = [
         "SIMULATED DATA." if envelope.simulated else "",
         f"From the issue of {envelope.issued}.",

@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 from prefect import Flow, flow
 from prefect.client.schemas.objects import State
-from prefect.states import Completed, Failed, get_state_exception
+from prefect.states import Completed, Failed
 from prefect.task_runners import ThreadPoolTaskRunner
 from tqdm import tqdm
 
@@ -41,7 +41,7 @@ def pull(product: str, as_of: datetime | None = None) -> State[None]:
 @flow(
     name="hindcast",
     flow_run_name="hindcast {product} {first:%Y-%m-%d} to {last:%Y-%m-%d}",
-    task_runner=ThreadPoolTaskRunner(max_workers=1),  # type: ignore[arg-type]
+    task_runner=ThreadPoolTaskRunner(max_workers=1),
 )
 def hindcast(
     product: str, first: datetime, last: datetime, models: tuple[str, ...] = ()
@@ -66,7 +66,7 @@ def hindcast_on(dask: int | str | None) -> Flow[..., State[None]]:
         return hindcast
     if find_spec("prefect_dask") is None:
         raise BadInput("the setting `dask` needs prefect-dask: install the `scale` extra")
-    from prefect_dask import DaskTaskRunner
+    from prefect_dask.task_runners import DaskTaskRunner
 
     local = {"n_workers": dask, "threads_per_worker": 1, "dashboard_address": "127.0.0.1:0"}
     where: dict[str, Any] = (
@@ -92,9 +92,10 @@ def _bring_up_to_date(product: str, as_of: datetime | None) -> Iterator[Report]:
 
 def reported(state: State[Report]) -> Report:
     """A task that crashed is one more problem, and the steps after it still run."""
-    if not state.is_completed():
-        return Report(problems=[describe(get_state_exception(state))])
-    report = state.result()
+    try:
+        report = state.result()
+    except Exception as error:
+        report = Report(problems=[describe(error)])
     for line in report.done:
         log.info("%s", line)
     for line in report.problems[:MOST_PROBLEMS_SHOWN]:

@@ -3,6 +3,7 @@
 import logging
 from dataclasses import dataclass
 from functools import cache, cached_property
+from typing import Any
 from uuid import uuid4
 
 import pandas as pd
@@ -42,7 +43,7 @@ def raise_alerts(home: Home, name: str) -> list[str]:
             retired = col(Alert.rule).not_in([rule.name for rule in bulletin.rules])
             session.exec(delete(Alert).filter_by(product=product.name).where(retired))
             for message, items in queued:
-                _remember(session, message, items, issue.degraded)
+                enqueue(session, message, items, issue.degraded)
     return bulletin.problems
 
 
@@ -51,12 +52,13 @@ def active_alerts(home: Home) -> list[Alert]:
     return home.store.all(query.order_by(col(Alert.product), col(Alert.probability).desc()))
 
 
-def _remember(session: Session, message: Message, items: list[News], degraded: bool) -> None:
+def enqueue(session: Session, message: Message, items: list[News], degraded: bool = False) -> None:
+    """Add a message to the outbox, and with it what its destination will then have been told."""
     session.add(message)
     session.flush()
-    about = {"product": message.topic, "destination": message.destination, "degraded": degraded}
+    about: dict[str, Any] = {"product": message.topic, "destination": message.destination}
     for item in items:
-        session.merge(Alert(**vars(item), **about, message_id=message.id))
+        session.merge(Alert(**vars(item), **about, degraded=degraded, message_id=message.id))
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,12 @@ import pandas as pd
 import sqlalchemy as sa
 from sqlmodel import Session, col, select
 
-from iceblink.alerts.changes import CLEAR, ONSET
+from iceblink.alerts.changes import CLEAR, ONSET, News
 from iceblink.alerts.outbox import EXPIRED
+from iceblink.alerts.wording import counted
 from iceblink.models.contract import OPERATIONAL
 from iceblink.service import status
+from iceblink.service.alerting import enqueue
 from iceblink.service.home import Home
 from iceblink.storage.queries import SCORES
 from iceblink.storage.rows import read_rows
@@ -20,6 +22,7 @@ from iceblink.storage.tables import LIVE, Alert, Message
 
 TOPIC = "watchdog"
 OPERATOR = "operator"
+LABELS = {ONSET: "PROBLEM", CLEAR: "RECOVERED"}
 MESSAGE_LIFE = pd.Timedelta(days=3)
 SKILL_WINDOW = pd.Timedelta(days=400)
 FEWEST_ISSUES_FOR_SKILL = 6
@@ -85,42 +88,34 @@ def tell(home: Home, current: Mapping[str, str]) -> None:
     operators = home.settings.watchdog.to or ([OPERATOR] if OPERATOR in known else known)
     with home.store.writing() as session:
         for destination in operators:
-            if news := _news(session, destination, current):
-                _queue(home, session, destination, news)
+            if items := _news(session, destination, current):
+                enqueue(session, _message(home, destination, items), items)
 
 
-def _news(session: Session, destination: str, current: Mapping[str, str]) -> dict[str, Trouble]:
+def _news(session: Session, destination: str, current: Mapping[str, str]) -> list[News]:
     query = select(Alert, Message.state).join(Message).where(Alert.product == TOPIC)
     rows = session.exec(query.where(Alert.destination == destination)).all()
     standing = {alert.rule: alert.text for alert, _ in rows if alert.change == ONSET}
-    lost = {alert.rule for alert, state in rows if state == EXPIRED}
-    news = {
-        key: (ONSET, text) for key, text in current.items() if key not in standing or key in lost
-    }
-    return news | {key: (CLEAR, text) for key, text in standing.items() if key not in current}
+    heard = standing.keys() - {alert.rule for alert, state in rows if state == EXPIRED}
+    begun = [News(key, "", ONSET, 1, text) for key, text in current.items() if key not in heard]
+    ended = [News(key, "", CLEAR, 0, text) for key, text in standing.items() if key not in current]
+    return begun + ended
 
 
-def _queue(home: Home, session: Session, destination: str, news: dict[str, Trouble]) -> None:
-    labels, now, reference = {ONSET: "PROBLEM", CLEAR: "RECOVERED"}, home.now(), uuid4().hex[:8]
-    lines = [" ".join([labels[change], *text.split()]) for change, text in news.values()]
+def _message(home: Home, destination: str, items: list[News]) -> Message:
+    now, reference = home.now(), uuid4().hex[:8]
+    lines = [" ".join([LABELS[item.change], *item.text.split()]) for item in items]
     ending = f"This message expires {now + MESSAGE_LIFE:%Y-%m-%d %H:%M} UTC. Ref {reference}"
-    counts = pd.Series([labels[change].lower() for change, _ in news.values()]).value_counts()
     mark = "SIMULATED " if home.settings.simulated else ""
-    message = Message(
+    return Message(
         reference=reference,
         topic=TOPIC,
         destination=destination,
-        subject=f"{mark}iceblink watchdog: " + ", ".join(f"{n} {k}" for k, n in counts.items()),
+        subject=f"{mark}iceblink watchdog: {counted(items, LABELS)}",
         body="\n".join([*lines, "", ending]),
         created=now,
         expires=now + MESSAGE_LIFE,
     )
-    session.add(message)
-    session.flush()
-    about = {"product": TOPIC, "destination": destination, "target": "", "probability": 1.0}
-    for key, (change, text) in news.items():
-        told = {"rule": key, "change": change, "text": text, "degraded": False}
-        session.merge(Alert(**about, **told, message_id=message.id))
 
 
 def ping(home: Home) -> list[str]:

@@ -101,7 +101,7 @@ def daily_sheet(extent: pd.Series) -> Rows:
     days = pd.DatetimeIndex(extent.index)
     table = _km2(extent, [days.month, days.day], days.year)
     body = [
-        [calendar.month_name[month] if day == 1 else None, day, *values]
+        [calendar.month_name[int(month)] if day == 1 else None, day, *values]
         for (month, day), *values in table.itertuples(name=None)
     ]
     return [["month", "day", *table.columns], *body]

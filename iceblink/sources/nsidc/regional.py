@@ -86,7 +86,7 @@ def _months(names: Cells) -> npt.NDArray[Any]:
 
 
 def _month_starts(years: npt.NDArray[Any], months: npt.NDArray[Any]) -> npt.NDArray[Any]:
-    return ((years.astype(int) - 1970) * 12 + months - 1).astype("datetime64[M]")
+    return np.asarray((years.astype(int) - 1970) * 12 + months - 1, dtype="datetime64[M]")
 
 
 def _daily(cells: Cells) -> pd.Series:
