@@ -57,8 +57,8 @@ class Options(Section):
     box: Box = Box(65, 85, -30, 50)
     margin: Annotated[int, Field(ge=0, le=15)] = 5
     """Degrees around the box whose samples are learnt from too."""
-    first_year: Annotated[int, Field(ge=1982, le=2100)] | None = 2000
-    """Of the fields that are pulled; None is the last ten years."""
+    first_year: Annotated[int, Field(ge=1982, le=2100)] | Literal["recent"] = 2000
+    """Of the fields that are pulled; `recent` is the last ten years."""
     months_back: Annotated[int, Field(ge=1, le=120)] = 12
     transfer: Transfer = "nightingale"
     sea_ice_forecast: bool = True
@@ -83,11 +83,11 @@ class Options(Section):
         return self.box.widened(self.margin)
 
 
-DEMO = {"effort": "small", "published": "none", "first_year": None, "sea_ice_forecast": False}
+DEMO = {"effort": "small", "published": "none", "first_year": "recent", "sea_ice_forecast": False}
 
 
 def declare(options: Options) -> Product:
-    since = None if options.first_year is None else pd.Timestamp(options.first_year, 1, 1)
+    since = None if options.first_year == "recent" else pd.Timestamp(options.first_year, 1, 1)
     fields = [Want(name, "", roles, options.wide, since) for name, roles in FIELDS.items()]
     sea_ice = ("nsidc",) if options.sea_ice_forecast else ()
     return Product(
