@@ -41,8 +41,8 @@ def errors(
 def main() -> None:
     arguments = parser(__doc__)
     arguments.add_argument("--splits", type=int, default=5)
-    arguments.add_argument("--search", nargs=4, type=int, default=(6, 2, 4, 128), metavar="N",
-                           help="trials, executions, layers, units; the paper's are 17 5 20 512")  # fmt: skip
+    sizes = "trials, executions, layers, units; the paper's are 17 5 20 512"
+    arguments.add_argument("--search", nargs=4, type=int, default=(6, 2, 4, 128), help=sizes)
     given = arguments.parse_args()
     with home_with(pco2=[given.data / TABLE]) as home:
         rows = subset(setup_for(Options())(home.present_view(home.product("carbon"))).samples)

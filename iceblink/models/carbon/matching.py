@@ -24,7 +24,8 @@ from iceblink.models.contract import View
 from iceblink.models.scores import Floats
 
 FEWEST_PAIRS = 20
-LEAST_SEA_FRACTION = 0.05
+LEAST_SEA_FRACTION = 0.25
+"""Less water is often lakes, so such a cell is mapped only if a ship has been there."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,11 +72,13 @@ class Scene:
     @cached_property
     def sea_fraction(self) -> Floats:
         """Without any field, only the cells that a ship has sampled are known to be sea."""
-        surface = self.surface
-        if surface.sea_fraction is not None:
-            return surface.sea_fraction
-        sampled = np.zeros((len(surface.lat), len(surface.lon)))
-        sampled[surface.cells_of(self._own_samples)] = 1
+        known = self.surface.sea_fraction
+        return self._sampled.astype(float) if known is None else known
+
+    @cached_property
+    def _sampled(self) -> Array:
+        sampled = np.zeros((len(self.surface.lat), len(self.surface.lon)), bool)
+        sampled[self.surface.cells_of(self._own_samples)] = True
         return sampled
 
     @cached_property
@@ -84,7 +87,7 @@ class Scene:
         inside = np.outer(
             self.box.holds_lat(self.surface.lat), self.box.holds_lon(self.surface.lon)
         )
-        return inside & (self.sea_fraction >= LEAST_SEA_FRACTION)
+        return inside & (self.sea_fraction >= np.where(self._sampled, 0.01, LEAST_SEA_FRACTION))
 
     @cached_property
     def cells(self) -> pd.DataFrame:

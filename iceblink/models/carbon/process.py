@@ -11,6 +11,7 @@ linearly with the record.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import gpytorch
 import numpy as np
@@ -70,7 +71,7 @@ class Process:
     state: Arrays
     names: tuple[str, ...]
 
-    @property
+    @cached_property
     def covariance(self) -> _Covariance:
         module = _Covariance(self.state["inducing"].shape[1])
         stored = {name: torch.tensor(value) for name, value in unnest("kernel", self.state).items()}
@@ -99,8 +100,16 @@ class Process:
         """The lasting part's mean and variance."""
         root, weights = torch.tensor(self.state["root"]), torch.tensor(self.state["weights"])
         chunks = (rows[start : start + ROWS_AT_ONCE] for start in range(0, len(rows), ROWS_AT_ONCE))
-        mean, variance = np.hstack([_moments(self.basis(part), root, weights) for part in chunks])
+        mean, variance = np.hstack(
+            [self.moments(self.basis(part), root, weights) for part in chunks]
+        )
         return mean, variance
+
+    def moments(self, basis: Tensor, root: Tensor, weights: Tensor) -> Floats:
+        """Far from every inducing point the basis fades, and the prior's variance comes back."""
+        beyond = self.covariance.lasting.outputscale - basis.square().sum(1)
+        variance = solve_triangular(root, basis.T, upper=False).square().sum(0) + beyond
+        return np.asarray(torch.stack([basis @ weights, variance]).numpy())
 
     def passing(
         self, rows: pd.DataFrame, samples: pd.DataFrame, errors: Floats
@@ -142,7 +151,9 @@ def fit_process(
     ]
     everything, held_out = torch.stack(evidence).sum(0), np.empty((2, len(samples)))
     for fold, own in enumerate(evidence):
-        held_out[:, folds == fold] = _moments(basis[folds == fold], *_posterior(everything - own))
+        held_out[:, folds == fold] = model.moments(
+            basis[folds == fold], *_posterior(everything - own)
+        )
     root, weights = _posterior(everything)
     return state | {"root": root.numpy(), "weights": weights.numpy()}, held_out[0], held_out[1]
 
@@ -203,8 +214,3 @@ def _evidence(
 def _posterior(evidence: Tensor) -> tuple[Tensor, Tensor]:
     root = cholesky(evidence[:, :-1] + torch.eye(len(evidence)))
     return root, torch.cholesky_solve(evidence[:, -1:], root)[:, 0]
-
-
-def _moments(basis: Tensor, root: Tensor, weights: Tensor) -> Floats:
-    variance = solve_triangular(root, basis.T, upper=False).square().sum(0)
-    return torch.stack([basis @ weights, variance]).numpy()
