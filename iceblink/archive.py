@@ -102,5 +102,4 @@ class Archive:
         issued: When = ALL,
     ) -> pd.DataFrame:
         """The rows of `iceblink skill`."""
-        columns = by.replace(",", " ").split() if isinstance(by, str) else by
-        return skill.skill(self.home, product, columns, target, model, parse_issued(issued))
+        return skill.skill(self.home, product, by, target, model, parse_issued(issued))

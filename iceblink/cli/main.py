@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from iceblink.cli import alerts, demo, doctor, keeping, reading, route, running
+from iceblink.cli import alerts, demo, doctor, init, keeping, reading, route, running, viewing
 from iceblink.errors import IceblinkError
 
 app = typer.Typer(
@@ -18,12 +18,16 @@ app = typer.Typer(
 )
 for command in (
     demo.demo,
+    init.init,
     running.run,
     running.serve,
     running.ingest,
     running.hindcast,
     reading.query,
     reading.skill,
+    viewing.web,
+    viewing.plot,
+    viewing.publish,
     reading.estimate,
     route.route,
     route.export_dbn,
@@ -35,6 +39,7 @@ for command in (
     keeping.prune,
 ):
     app.command()(command)
+alerts.app.command("areas")(viewing.alert_areas)
 app.add_typer(alerts.app, name="alerts")
 
 

@@ -48,9 +48,7 @@ def scored_rows(home: Home, query: Query) -> pd.DataFrame:
 
 
 def summarise(product: Product, rows: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
-    asked = [queries.spelled_like("column to group by", name, list(rows)) for name in by]
-    # Errors in different units do not add up.
-    groups = [name for name in dict.fromkeys(["kind", *asked, "unit"]) if name != "model"]
+    groups = grouping(rows, by)
     summaries = [
         dict(zip(groups, key, strict=True))
         | {"model": model, "missing": cases - len(own), **_summary(product, own)}
@@ -63,6 +61,13 @@ def summarise(product: Product, rows: pd.DataFrame, by: Sequence[str]) -> pd.Dat
     first = list(dict.fromkeys(["product", "kind", "model", *groups[1:], "count", "missing"]))
     table = table[[*first, *table.columns.difference(first, sort=False)]]
     return table.sort_values(["kind", "model", *groups[1:]], ignore_index=True)
+
+
+def grouping(rows: pd.DataFrame, by: Sequence[str]) -> list[str]:
+    names = by.replace(",", " ").split() if isinstance(by, str) else by
+    asked = [queries.spelled_like("column to group by", name, list(rows)) for name in names]
+    # Errors in different units do not add up.
+    return [name for name in dict.fromkeys(["kind", *asked, "unit"]) if name != "model"]
 
 
 def _respelled(home: Home, query: Query) -> Query:

@@ -98,8 +98,11 @@ def scores(store: Store, query: Query, beside: Sequence[str] = ()) -> pd.DataFra
 
 
 def count_scores(store: Store, query: Query, beside: Sequence[str] = ()) -> int:
-    counted = select(func.count()).select_from(_scores(query, beside).subquery())
-    return store.first(counted) or 0
+    return _count(store, _scores(query, beside))
+
+
+def count_forecasts(store: Store, query: Query) -> int:
+    return _count(store, _chosen(query, FORECASTS))
 
 
 def dates(store: Store, product: str, model: str, scored: bool = False) -> list[pd.Timestamp]:
@@ -138,6 +141,10 @@ def spelled_like(kind: str, name: str, known: Sequence[str]) -> str:
 
 def label(time: datetime) -> str:
     return f"{time:%Y-%m-%dT%H:%M}".removesuffix("T00:00")
+
+
+def _count(store: Store, rows: sa.Select[Any]) -> int:
+    return store.first(select(func.count()).select_from(rows.subquery())) or 0
 
 
 def _folded(name: str) -> str:

@@ -1,0 +1,72 @@
+"""How a model has done lately, which is the reason to trust it or not."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from iceblink.models.contract import LEVELS, QUANTILES
+from iceblink.models.visibility.metrics import reliability
+from iceblink.service import skill
+from iceblink.service.home import Home
+from iceblink.storage import queries
+from iceblink.storage.queries import ALL, Query
+from iceblink.web.editions import CHANCES, GRAVEST
+from iceblink.web.memory import remembered
+
+RECENT_ISSUES = 120
+# A capped report ("10 km or more") spoils the CRPS, but not the score of the gravest event.
+MEASURES = {
+    f"brier_skill_{CHANCES[GRAVEST]:g}km": f"Brier score for under {CHANCES[GRAVEST]:g} km",
+    "crps_skill": "CRPS",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Record:
+    query: Query
+    first: pd.Timestamp
+    last: pd.Timestamp
+    overall: pd.DataFrame
+    """The model's own rows: one for each kind of issue and unit, with a count of `issues`."""
+    by_lead: pd.DataFrame
+    """With the baselines' rows."""
+    reliability: pd.DataFrame
+    """`kind, forecast, observed, count`: of the gravest event, or else of the quantiles."""
+    measure: str
+
+    @property
+    def of_events(self) -> bool:
+        return self.measure != "crps_skill"
+
+
+def record(home: Home, query: Query) -> Record:
+    return _record(home, Query(query.product, query.target, query.model, ALL))
+
+
+@remembered(64)
+def _record(home: Home, query: Query) -> Record:
+    product = home.product(query.product)
+    dates = queries.dates(home.store, product.name, query.model, scored=True)[-RECENT_ISSUES:]
+    rows = skill.scored_rows(home, replace(query, issued=(dates[0], dates[-1])) if dates else query)
+    own = rows[rows["model"] == query.model]
+    overall = skill.summarise(product, own, ())
+    overall["issues"] = overall["kind"].map(own.groupby("kind")["issued"].nunique())
+    measure = next(name for name in MEASURES if name in overall)
+    judge = _of_quantiles if measure == "crps_skill" else _of_the_event
+    tables = [judge(part).assign(kind=kind) for kind, part in own.groupby("kind")]
+    span, by_lead = own["issued"].agg(["min", "max"]), skill.summarise(product, rows, ["lead"])
+    named = query if query.target is None else replace(query, target=rows["target"].iloc[0])
+    return Record(named, span["min"], span["max"], overall, by_lead, pd.concat(tables), measure)
+
+
+def _of_quantiles(rows: pd.DataFrame) -> pd.DataFrame:
+    """A value equal to a quantile, as in a sea with no ice, counts for whichever side suits it."""
+    quantiles, observed = rows[list(QUANTILES)].to_numpy(), rows[["observed"]].to_numpy()
+    share = np.clip(LEVELS, (observed < quantiles).mean(0), (observed <= quantiles).mean(0))
+    return pd.DataFrame({"forecast": LEVELS, "observed": share, "count": len(rows)})
+
+
+def _of_the_event(rows: pd.DataFrame) -> pd.DataFrame:
+    rows = rows.dropna(subset=GRAVEST)
+    return reliability(rows[GRAVEST].to_numpy(), rows["observed"].to_numpy() < CHANCES[GRAVEST])

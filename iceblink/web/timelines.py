@@ -1,0 +1,76 @@
+"""Forecast rows beside what was observed and what is usual."""
+
+import numpy as np
+import pandas as pd
+
+from iceblink.models.contract import LEVELS
+from iceblink.models.scores import NORMAL_QUANTILES
+from iceblink.service.home import Home
+from iceblink.storage import queries
+from iceblink.storage.queries import Query
+from iceblink.web import words
+from iceblink.web.editions import Edition, edition, observations
+from iceblink.web.memory import remembered
+
+USUAL = ["usual_low", "usual", "usual_high"]
+USUAL_YEARS, FEWEST_YEARS, STEPS_OF_HISTORY = 30, 10, 24
+SAME_CELL_DEGREES = 0.51
+
+
+@remembered(64)
+def timeline(home: Home, query: Query) -> pd.DataFrame:
+    """One row for each time of a series or point, from some way before the forecast to its end."""
+    shown, seen = edition(home, query), observed(home, query)
+    rows = queries.forecasts(home.store, query)
+    if words.is_monthly(shown.product):
+        past = pd.date_range(end=rows["valid"].min(), periods=STEPS_OF_HISTORY + 1, freq="MS")[:-1]
+    else:
+        past = pd.DatetimeIndex(seen.index[seen.index < rows["valid"].min()][-STEPS_OF_HISTORY:])
+    if past.isin(seen.index).any():
+        same = rows[["product", "target", "model", "issued", "unit", "simulated"]].iloc[0]
+        rows = pd.concat([pd.DataFrame({**same, "valid": past}), rows], ignore_index=True)[
+            list(rows)
+        ]
+    return with_usual(home, shown, rows).assign(observed=rows["valid"].map(seen.to_dict()) * 1.0)
+
+
+def observed(home: Home, query: Query) -> "pd.Series[float]":
+    """By valid time. A grid's observations are many, so only those scored are looked at."""
+    if edition(home, query).issue.grid_file is None:
+        rows = observations(home, query.product)
+        return rows[rows["target"] == query.target].set_index("valid")["value"]
+    scored = queries.scores(
+        home.store, Query(query.product, query.target, query.model, query.issued)
+    )
+    if query.at is not None and len(scored):
+        apart = (scored[["lat", "lon"]] - np.array(query.at) + 180) % 360 - 180
+        scored = scored[(apart.abs() < SAME_CELL_DEGREES).all(axis=1)]
+    return scored.astype({"observed": float}).groupby("valid")["observed"].median()
+
+
+def with_usual(home: Home, shown: Edition, rows: pd.DataFrame) -> pd.DataFrame:
+    """The product's own idea of usual, or else the same month of the 30 years before the issue."""
+    if has_own_usual(shown):
+        own = rows.reindex(columns=["usual", "usual_spread"]).astype(float)
+        reach = own["usual_spread"] * NORMAL_QUANTILES[LEVELS.index(0.9)]
+        usual = own["usual"]
+        return rows.assign(usual=usual, usual_low=usual - reach, usual_high=usual + reach)
+    if shown.issue.grid_file is not None or not words.is_monthly(shown.product):
+        return rows.assign(**dict.fromkeys(USUAL, np.nan))
+    climate = _climate(home, shown.product.name, pd.Timestamp(shown.issue.issued))
+    found = climate.reindex(pd.MultiIndex.from_arrays([rows["target"], rows["valid"].dt.month]))
+    return rows.assign(**{name: found[name].to_numpy() for name in USUAL})
+
+
+def has_own_usual(shown: Edition) -> bool:
+    return {"usual", "usual_spread"} <= set(shown.series)
+
+
+@remembered(16)
+def _climate(home: Home, product: str, issued: pd.Timestamp) -> pd.DataFrame:
+    rows = observations(home, product)
+    rows = rows[rows["valid"].between(issued - pd.DateOffset(years=USUAL_YEARS), issued, "left")]
+    by_month = rows.groupby(["target", rows["valid"].dt.month])["value"]
+    levels = dict(zip(USUAL, (0.1, 0.5, 0.9), strict=True))
+    table = pd.DataFrame({name: by_month.quantile(level) for name, level in levels.items()})
+    return table[by_month.count() >= FEWEST_YEARS]
