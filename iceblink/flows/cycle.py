@@ -17,9 +17,10 @@ from tqdm import tqdm
 from iceblink.errors import BadInput, describe
 from iceblink.service.due import hindcast_orders
 from iceblink.service.home import Home
+from iceblink.service.issuing import Order
 from iceblink.storage.tables import LIVE
 from iceblink.tasks import steps
-from iceblink.tasks.steps import Report
+from iceblink.tasks.steps import Issued, Report
 
 log = logging.getLogger(__name__)
 MOST_PROBLEMS_SHOWN = 20
@@ -82,18 +83,26 @@ def _pull(product: str, as_of: datetime | None) -> Iterator[Report]:
 
 def _bring_up_to_date(product: str, as_of: datetime | None) -> Iterator[Report]:
     orders = steps.find_due(product, as_of)
-    # Those who wait for an alert come before the catching up.
-    for live in (True, False):
-        for order in (order for order in orders if (order.kind == LIVE) == live):
-            yield reported(steps.train(order, as_of, return_state=True))
-            yield reported(steps.forecast(order, as_of, return_state=True))
-        yield reported((steps.notify if live else steps.verify)(product, as_of, return_state=True))
+    made = {order: _make(order, as_of) for order in orders if order.kind == LIVE}
+    # Those who wait for an alert come before the catching up and the pictures.
+    yield reported(steps.notify(product, as_of, return_state=True))
+    made |= {order: _make(order, as_of) for order in orders if order.kind != LIVE}
+    for order, (trained, issued) in made.items():
+        yield from (trained, issued)
+        if isinstance(issued, Issued) and issued.models:
+            yield reported(steps.show(order, issued.models, as_of, return_state=True))
+    yield reported(steps.verify(product, as_of, return_state=True))
 
 
-def reported(state: State[Report]) -> Report:
+def _make(order: Order, as_of: datetime | None) -> tuple[Report, Report]:
+    trained = reported(steps.train(order, as_of, return_state=True))
+    return trained, reported(steps.forecast(order, as_of, return_state=True))
+
+
+def reported(state: State[Any]) -> Report:
     """A task that crashed is one more problem, and the steps after it still run."""
     try:
-        report = state.result()
+        report: Report = state.result()
     except Exception as error:
         report = Report(problems=[describe(error)])
     for line in report.done:

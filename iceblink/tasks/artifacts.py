@@ -1,10 +1,11 @@
 """What the Prefect UI shows of each issue."""
 
 import json
+from base64 import b64encode
 from collections.abc import Sequence
 
 import pandas as pd
-from prefect.artifacts import create_table_artifact
+from prefect.artifacts import create_image_artifact, create_table_artifact
 from sqlmodel import select
 
 from iceblink.models.contract import OPERATIONAL
@@ -24,6 +25,14 @@ def show_forecast(home: Home, order: Order, models: Sequence[str]) -> None:
         nearest = rows.loc[rows["lead"].abs().nsmallest(MOST_ROWS).index].sort_index()
         key = order.product if model == OPERATIONAL else f"{order.product}-{model}"
         _show(home, nearest, key, f"{model} forecast of {order.issued:%Y-%m-%d %H:%M} UTC")
+
+
+def show_figures(home: Home, order: Order) -> None:
+    from iceblink.web.gallery import issue_pictures
+
+    for number, (title, png) in enumerate(issue_pictures(home, order.product, order.issued), 1):
+        inline = f"data:image/png;base64,{b64encode(png).decode()}"
+        create_image_artifact(inline, key=f"{order.product}-figure-{number}", description=title)
 
 
 def show_fits(home: Home, order: Order, in_use: dict[str, Fit]) -> None:

@@ -8,10 +8,12 @@ from prefect import task
 from prefect.cache_policies import NO_CACHE
 
 from iceblink.alerts import outbox
+from iceblink.models.contract import OPERATIONAL
 from iceblink.service import alerting, due, issuing, verifying
 from iceblink.service.home import Home
 from iceblink.service.ingest import pull
 from iceblink.service.issuing import Order
+from iceblink.storage.tables import LIVE
 from iceblink.tasks import artifacts
 
 log = logging.getLogger(__name__)
@@ -21,6 +23,11 @@ log = logging.getLogger(__name__)
 class Report:
     done: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Issued(Report):
+    models: list[str] = field(default_factory=list)
 
 
 @task(task_run_name="ingest {source}", cache_policy=NO_CACHE)
@@ -42,17 +49,25 @@ def train(order: Order, as_of: datetime | None) -> Report:
 
 
 @task(task_run_name="forecast {order.product} {order.issued:%Y-%m-%d}", cache_policy=NO_CACHE)
-def forecast(order: Order, as_of: datetime | None) -> Report:
+def forecast(order: Order, as_of: datetime | None) -> Issued:
     home = Home.open(as_of=as_of)
     result = issuing.issue(home, order)
     for model, reason in result.failed.items():
         log.info("%s %s has no forecast: %s", order.product, model, reason)
     if not result.stored:
-        return Report(problems=result.problems)
-    artifacts.show_forecast(home, order, result.stored)
+        return Issued(problems=result.problems)
     label = home.product(order.product).calendar.label(order.issued)
     issued = f"{order.product} {label} ({order.kind}): issued {', '.join(result.stored)}"
-    return Report([issued, *(f"  {note}" for note in result.notes)], result.problems)
+    return Issued([issued, *(f"  {n}" for n in result.notes)], result.problems, result.stored)
+
+
+@task(task_run_name="show {order.product} {order.issued:%Y-%m-%d}", cache_policy=NO_CACHE)
+def show(order: Order, models: list[str], as_of: datetime | None) -> Report:
+    home = Home.open(as_of=as_of)
+    artifacts.show_forecast(home, order, models)
+    if order.kind == LIVE and OPERATIONAL in models:
+        artifacts.show_figures(home, order)
+    return Report()
 
 
 @task(task_run_name="hindcast from {orders[0].issued:%Y-%m-%d}", cache_policy=NO_CACHE)

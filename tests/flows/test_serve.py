@@ -8,7 +8,7 @@ import httpx
 import pandas as pd
 import pytest
 from sqlmodel import select
-from support import iceblink, wait_for
+from support import at, discharge, free_port, iceblink, publish, run_cycle, wait_for
 
 from iceblink import Archive
 from iceblink.flows.server import is_healthy
@@ -93,3 +93,61 @@ def test_after_a_kill_the_dead_run_is_cleared_and_its_issue_made(river_home, ser
 def test_listening_beyond_loopback_needs_a_password(river_home):
     refused = iceblink(river_home(server={"host": "0.0.0.0"}), "serve")
     assert refused.returncode == 1 and "needs a password" in refused.stderr
+
+
+def test_two_workers_on_one_pool_and_one_postgresql_make_each_issue_once(
+    river_home, server, ports, serve, spawn, postgres_url, mailbox
+):
+    publish(server, discharge("2019-10"))
+    home = river_home(
+        database_url=postgres_url,
+        download={"timeout_seconds": PATIENCE},
+        server=ports | {"work_pool": "ice", "password": "marked-s3cret"},
+        destinations={"mail": mailbox.url, "dead": f"json://127.0.0.1:{free_port()}/marked-s3cret"},
+        rules=[{"name": "flood", "product": "river", "targets": ["ob"], "above": 140}],
+    )
+    run_cycle(at(home, "2019-11-05"), "river")
+    publish(server, discharge("2020-02", ob=190))
+    service = serve(home)
+    api_url = str(service.api.base_url).rstrip("/")
+    assert httpx.get(f"{api_url}/admin/settings").status_code == 401
+    wait_for(lambda: service.api.get("/deployments/name/watchdog/service").is_success, PATIENCE)
+    service.trigger("pull/river")
+
+    # The first run is held in its download until the other worker has begun the second.
+    server.route(
+        "/discharge", lambda call: wait_for(lambda: len(running()) == 2, PATIENCE) and None
+    )
+
+    def running():
+        return [
+            run
+            for flow in ("issue", "pull")
+            for run in service.runs("RUNNING", "FAILED", flow=flow)
+        ]
+
+    login = {"PREFECT_API_URL": api_url, "PREFECT_API_AUTH_STRING": "iceblink:marked-s3cret"}
+    for _ in range(2):
+        spawn(
+            home,
+            "prefect",
+            "worker",
+            "start",
+            "--pool",
+            "ice",
+            "--limit",
+            "1",
+            DO_NOT_TRACK="1",
+            **login,
+        )
+    runs = wait_for(lambda: len(running()) == 2 and running(), PATIENCE)
+    assert all("not delivered to dead" in service.outcome(run["id"])["message"] for run in runs)
+    assert len(service.post("/work_pools/ice/workers/filter", {})) == 2
+    issues = home.store.all(select(Issue))
+    assert len({(issue.model, issue.issued) for issue in issues}) == len(issues) == 2 * 5
+    assert sum("ALERT ob" in text for text in mailbox.texts) == 1
+
+    service.outcome(service.trigger("watchdog/service"))
+    assert any("PROBLEM A river run failed" in text for text in mailbox.texts)
+    kept = (path for path in (home.settings.home / "prefect").glob("*") if path.is_file())
+    assert b"s3cret" not in b"".join(path.read_bytes() for path in kept)
