@@ -15,34 +15,27 @@ ORIGIN_STRIDE = 5
 
 @dataclass(frozen=True)
 class HiddenMarkov:
-    """Filters a row's window, then runs the chain forward.
+    """Filters a row's window, and mixes what followed each state in the training rows.
 
-    With `compound`, emissions are fractional changes, as in Ali et al., and multiply up to the
-    target. Their notebook searches changes of at most 10% a month; here there is no such cap.
+    Ali et al.'s notebook searches changes of at most 10%; the mixture has no such cap.
     """
 
     states: int = 6
     iterations: int = 25
-    compound: bool = False
 
     def fit(self, rows: Rows, seed: int) -> Arrays:
         windows = rows.window[rows.origin % ORIGIN_STRIDE == 0]
         chain = _first_guess(windows, self.states)
         for _ in range(self.iterations):
             chain = _reestimate(chain, windows)
-        return chain
+        shares = filtered(chain, _likelihoods(chain, rows.window))[:, -1] + 1e-12
+        shares /= shares.sum(axis=0)
+        return chain | {"outcomes": shares.T @ rows.targets, "squares": shares.T @ rows.targets**2}
 
     def predict(self, fitted: Arrays, rows: Rows) -> Normal:
-        first = second = filtered(fitted, _likelihoods(fitted, rows.window))[:, -1]
-        mean, variance = fitted["means"][:, 0] + self.compound, fitted["variances"][:, 0]
-        moments = []
-        for _ in range(rows.centre.shape[1]):
-            first, second = first @ fitted["transitions"], second @ fitted["transitions"]
-            moments.append([first @ mean, second @ (mean**2 + variance)])
-            if self.compound:
-                first, second = first * mean, second * (mean**2 + variance)
-        expected, square = np.array(moments).transpose(1, 2, 0)
-        return Normal(expected - self.compound, np.sqrt((square - expected**2).clip(min=0)))
+        chances = filtered(fitted, _likelihoods(fitted, rows.window))[:, -1]
+        mean = chances @ fitted["outcomes"]
+        return Normal(mean, np.sqrt((chances @ fitted["squares"] - mean**2).clip(min=0)))
 
 
 def filtered(chain: Arrays, likelihoods: Floats) -> Floats:

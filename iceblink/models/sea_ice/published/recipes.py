@@ -24,7 +24,7 @@ PAPER = {
     "ali-lstm": Recipe(Network(ali_lstm, 64, 3, Training(300, 32, 3e-3, patience=40)), _ALI),
     "grnn": Recipe(GeneralRegression(widths=(0.01,), relevance=False), _ALI),
     "hmm": Recipe(
-        HiddenMarkov(iterations=100, compound=True),
+        HiddenMarkov(iterations=100),
         Form("changes", leads=6, pooled=False, weather=False),
     ),
     "gpr": Recipe(

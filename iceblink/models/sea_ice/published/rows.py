@@ -20,6 +20,9 @@ from iceblink.models.sea_ice.regions import SOUTHERN, TARGETS
 WEATHER_DELAY_MONTHS = 1
 # At full size, nine numbers that every region shares let a network recognise the month by heart.
 WEATHER_SCALE = 0.1
+# Beyond any target on record. A series that starts to vary has a unit near zero, and would swamp
+# the others in a pooled fit.
+LARGEST_TARGET = 20.0
 
 
 @dataclass(frozen=True)
@@ -87,7 +90,9 @@ def make_rows(ice: Observations, form: Form, origins: Array, weather: Sequence[s
         parts = _anomaly_parts(ice, conditions, form, origins)
     else:
         parts = _paper_parts(extent, conditions, form, origins)
-    parts["targets"] = (_ahead(extent, form, origins) - parts["centre"]) / parts["unit"]
+    targets = (_ahead(extent, form, origins) - parts["centre"]) / parts["unit"]
+    limit = LARGEST_TARGET if form.values == "anomalies" else np.inf
+    parts["targets"] = np.where(np.abs(targets) <= limit, targets, np.nan)
     parts["origin"], parts["series"] = np.meshgrid(
         origins, [TARGETS.index(target) for target in ice.targets], indexing="ij"
     )

@@ -134,6 +134,15 @@ def test_a_stale_series_starts_from_its_own_last_month(runner):
     assert found.degraded
 
 
+def test_a_series_that_was_constant_does_not_spoil_the_others(runner):
+    waking = ICE.assign(bering=ICE.bering.where(ICE.time >= "2000", 0.0))
+    found, usual = (
+        each.forecast("mlr", ISSUE).series.query("target == 'north'")["mean"]
+        for each in (Runner(tables(waking), SMALL), runner)
+    )
+    np.testing.assert_allclose(found, usual, atol=0.15)
+
+
 def test_a_short_record_is_refused():
     with pytest.raises(NotEnoughData, match="13 years"):
         Runner(tables(ICE[ICE.time >= "2000"]), SMALL).forecast("lstm", ISSUE)

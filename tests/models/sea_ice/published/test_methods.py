@@ -97,20 +97,16 @@ def test_baum_welch_recovers_a_known_chain():
         np.testing.assert_allclose(fitted[name], expected, rtol=0.1)
 
 
-@pytest.mark.parametrize("compound", [False, True])
-def test_hmm_forecasts_match_a_sum_over_every_path(compound):
-    seen, paths = np.array([0.1, 0.2]), np.array(list(product([0, 1], repeat=4)))
+def test_hmm_forecasts_match_a_sum_over_every_path():
+    seen, paths = np.array([0.1, 0.3, 0.2]), np.array(list(product([0, 1], repeat=3)))
     means, variances = CHAIN["means"][paths, 0], CHAIN["variances"][paths, 0]
     chance = CHAIN["start"][paths[:, 0]] * CHAIN["transitions"][paths[:, :-1], paths[:, 1:]].prod(1)
-    chance *= norm.pdf(seen, means[:, :2], np.sqrt(variances[:, :2])).prod(axis=1)
-    steps = slice(2 if compound else 3, None)
-    factors = means[:, steps] + compound
-    first = np.average(factors.prod(axis=1), weights=chance)
-    second = np.average((factors**2 + variances[:, steps]).prod(axis=1), weights=chance)
-    rows = rows_of(seen.reshape(1, 2, 1), np.zeros((1, 2)))
-    found = HiddenMarkov(2, compound=compound).predict(CHAIN, rows)
-    assert found.mean[0, 1] == pytest.approx(first - compound)
-    assert found.spread[0, 1] ** 2 == pytest.approx(second - first**2)
+    chance *= norm.pdf(seen, means, np.sqrt(variances)).prod(axis=1)
+    second_state = np.average(paths[:, -1], weights=chance)
+    certain = {"outcomes": np.array([[0.0], [1.0]]), "squares": np.array([[0.0], [1.0]])}
+    found = HiddenMarkov(2).predict(CHAIN | certain, rows_of(seen.reshape(1, 3, 1), Y[:1]))
+    assert found.mean.item() == pytest.approx(second_state)
+    assert found.spread.item() ** 2 == pytest.approx(second_state * (1 - second_state))
 
 
 @pytest.mark.parametrize(
