@@ -37,7 +37,7 @@ class Finding:
 def assess_quantiles(
     rule: Rule, outlook: Outlook, thresholds: Callable[[pd.DataFrame], pd.Series] | None = None
 ) -> list[Finding]:
-    """For each target, the coming time at which the event is likeliest.
+    """For each target, the first coming time at which the event is likeliest.
 
     A product that has its own idea of what is usual gives the `thresholds` of those rows.
     """
@@ -49,7 +49,8 @@ def assess_quantiles(
     )
     if rule.ignore_below is not None:
         chance = np.where(rows["threshold"] < rule.ignore_below, 0.0, chance)
-    ranked = rows.assign(chance=chance).sort_values(["chance", "lead"], ascending=[False, True])
+    rows = rows.assign(chance=chance, percent=(100 * chance).round())
+    ranked = rows.sort_values(["percent", "lead"], ascending=[False, True])
     return [
         Finding(row["target"], row["chance"], _describe(rule, row, outlook))
         for _, row in ranked.drop_duplicates("target").iterrows()

@@ -10,6 +10,7 @@ from typing import Any
 import pandas as pd
 from prefect import Flow, flow
 from prefect.client.schemas.objects import State
+from prefect.exceptions import FailedRun
 from prefect.states import Completed, Failed
 from prefect.task_runners import ThreadPoolTaskRunner
 from tqdm import tqdm
@@ -24,6 +25,10 @@ from iceblink.tasks.steps import Issued, Report
 
 log = logging.getLogger(__name__)
 MOST_PROBLEMS_SHOWN = 20
+# A run that we end as Failed says why. Prefect would add a traceback of its own engine.
+logging.getLogger("prefect.flow_runs").addFilter(
+    lambda record: not (record.exc_info and record.exc_info[0] is FailedRun)
+)
 
 
 @flow(name="issue", flow_run_name="issue {product}")

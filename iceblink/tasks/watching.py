@@ -10,7 +10,7 @@ from iceblink.tasks import runs
 from iceblink.tasks.steps import Report
 
 
-@task(name="try failed products again", cache_policy=NO_CACHE)
+@task(task_run_name="try failed products again", cache_policy=NO_CACHE)
 def retry() -> Report:
     home = Home.open()
     runs.clear_dead(runs.LONGEST_RUN)
@@ -18,7 +18,7 @@ def retry() -> Report:
     return Report([f"{name}: trying again" for name in ailing if runs.try_again(name)])
 
 
-@task(name="tell the operator", cache_policy=NO_CACHE)
+@task(task_run_name="tell the operator", cache_policy=NO_CACHE)
 def tell_operator() -> Report:
     home = Home.open()
     failures = {name: reason for name in home.enabled if (reason := runs.last_failure(name))}
@@ -27,12 +27,12 @@ def tell_operator() -> Report:
     return Report(list(troubles.values()))
 
 
-@task(name="prune", cache_policy=NO_CACHE)
+@task(task_run_name="prune", cache_policy=NO_CACHE)
 def tidy() -> Report:
     prune(Home.open())
     return Report()
 
 
-@task(name="ping the dead-man URL", cache_policy=NO_CACHE)
+@task(task_run_name="ping the dead-man URL", cache_policy=NO_CACHE)
 def ping() -> Report:
     return Report(problems=watchdog.ping(Home.open()))
