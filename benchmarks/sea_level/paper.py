@@ -20,7 +20,7 @@ from iceblink.models.sea_level.coast import MEDITERRANEAN, centre
 from iceblink.models.sea_level.inputs import regions_of
 from iceblink.models.sea_level.outlook import estimate
 from iceblink.models.sea_level.published import regional_heights
-from iceblink.models.sea_level.records import SIGNALS_START, Gauges, build_records, regional_signals
+from iceblink.models.sea_level.records import SIGNALS_START, Gauges, build_records, mended_signals
 from iceblink.products.sea_level import Options, plan_for
 from iceblink.service.issuing import Order, workshop_for
 
@@ -44,7 +44,7 @@ def regional_data(job: Job) -> tuple[pd.DataFrame, pd.DataFrame, Floats]:
     gauges, altimetry = plan.gauges(job.view), plan.altimetry(job.view)
     assert regions is not None and isinstance(altimetry, Altimetry)
     members = regions.gauges(gauges.sites)
-    signals = regional_signals(gauges, members)[1][SIGNALS_START:]
+    signals = mended_signals(gauges, members)[1][SIGNALS_START:]
     signals = signals.loc[:, signals.count() >= FEWEST_MONTHS]
     places = [centre(gauges.sites.loc[members[r], ["lat", "lon"]].to_numpy()) for r in signals]
     sites = pd.DataFrame(places, signals.columns, ["lat", "lon"]).assign(name="", flagged=False)

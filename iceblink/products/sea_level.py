@@ -7,13 +7,15 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, Self
 
+import numpy as np
 import pandas as pd
+import shapely
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from iceblink.alerts.assess import Finding, Outlook, assess_quantiles
 from iceblink.alerts.rules import Rule
 from iceblink.models.box import Box
-from iceblink.models.contract import Model
+from iceblink.models.contract import Model, View
 from iceblink.models.sea_level import coast as coasts
 from iceblink.products.calendar import Calendar
 from iceblink.products.product import Product
@@ -21,6 +23,7 @@ from iceblink.section import Section
 from iceblink.sources.source import Want
 
 if TYPE_CHECKING:
+    from iceblink.alerts.areas import Area
     from iceblink.models.sea_level.inputs import Plan
     from iceblink.models.sea_level.published import Published
 
@@ -86,6 +89,7 @@ def declare(options: Options) -> Product:
         models=partial(_models, options, coast),
         baselines=("trend-season", "damped-persistence"),
         observe=lambda view: plan_for(options, coast).observe(view),
+        areas=lambda view: _areas(plan_for(options, coast), view),
         rules=(HIGH_WATER,),
         assess=_assess,
         alert_footer=FOOTER,
@@ -140,6 +144,23 @@ def _models(options: Options, coast: coasts.Coast) -> Sequence[Model]:
 
     gru = Model("gru", lambda job: published().predict(job), lambda job: published().fit(job))
     return [*catalogue(plan), gru]
+
+
+def _areas(plan: Plan, view: View) -> dict[str, Area]:
+    from iceblink.alerts.areas import Area
+    from iceblink.alerts.geojson import Feature
+
+    gauges, regions = view.once(plan.gauges), plan.stored_regions(view)
+    areas = {
+        target: Area(name, Feature(points=(np.array([place]),)))
+        for target, name, place in zip(
+            gauges.sites.index, gauges.sites["name"], gauges.places, strict=True
+        )
+    }
+    for target, outline in (regions.outlines() if regions else {}).items():
+        title = target.removeprefix("region-").replace("-", " ").title()
+        areas[target] = Area(title, Feature(polygons=tuple(shapely.get_parts(outline))))
+    return areas
 
 
 def _assess(rule: Rule, outlook: Outlook) -> Sequence[Finding]:

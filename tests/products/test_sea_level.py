@@ -4,6 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+import shapely
 from support import run_cycle
 
 from iceblink import Archive
@@ -67,6 +68,12 @@ def test_a_cycle_from_the_providers_to_regions_that_last(simulated_home):
     assert not live.degraded
     named = set(regions(live).values())
     assert len(named) > 2 and named <= set(live.series["target"])
+
+    product = home.product(PRODUCT)
+    areas = product.areas(home.present_view(product))
+    lat, lon = areas["gauge-9007"].outline.points[0][0]
+    outline = areas[regions(live)["gauge-9007"]].outline.polygons
+    assert shapely.intersects_xy(outline, lon, lat).any()
 
     earlier = operational(home, pd.Timestamp("2023-03-01"), "hindcast")
     assert regions(earlier) == regions(live)

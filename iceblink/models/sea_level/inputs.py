@@ -18,8 +18,8 @@ from iceblink.models.sea_level.records import (
     Gauges,
     Records,
     build_records,
+    observed_signals,
     read_gauges,
-    regional_signals,
 )
 from iceblink.models.sea_level.regions import (
     Clustering,
@@ -72,8 +72,12 @@ class Plan:
         return max(recent, key=lambda each: each.months.sum())
 
     def records(self, job: Job) -> Records:
-        gauges = job.view.once(self.gauges)
-        return build_records(gauges, _members(regions_of(job), gauges))
+        regions_of(job)  # Has them made, if they can be and are not yet.
+        return job.view.once(self._records)
+
+    def _records(self, view: View) -> Records:
+        gauges = view.once(self.gauges)
+        return build_records(gauges, _members(self.stored_regions(view), gauges))
 
     def fit_regions(self, job: Job) -> Weights:
         """A fixed period and seed give the same regions whichever issue is made first.
@@ -104,11 +108,14 @@ class Plan:
 
     def observe(self, view: View) -> pd.DataFrame:
         """Gauges as PSMSL reports them, and regional signals from observed months alone."""
-        gauges, stored = view.once(self.gauges), view.pinned(REGIONS, self.regions_version)
-        regions = None if stored is None else Regions.from_weights(stored)
-        signals, _ = regional_signals(gauges, _members(regions, gauges))
+        gauges = view.once(self.gauges)
+        signals = observed_signals(gauges, _members(self.stored_regions(view), gauges))
         table = gauges.reported.join(signals).rename_axis(index="valid", columns="target")
         return table.melt(ignore_index=False).dropna().reset_index()
+
+    def stored_regions(self, view: View) -> Regions | None:
+        stored = view.pinned(REGIONS, self.regions_version)
+        return None if stored is None else Regions.from_weights(stored)
 
     def _monthly(self, view: View, role: str) -> list[Field]:
         return [each for each in all_fields(view, role, self.box) if each.kind == "monthly"]

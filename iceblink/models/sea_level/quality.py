@@ -12,6 +12,7 @@ import pandas as pd
 
 from iceblink.models.scores import Floats
 
+JUMP = "datum jump"
 NEIGHBOURS = 6
 NEIGHBOUR_KM = 600
 OUTLIER_SIGMAS = 6
@@ -51,6 +52,22 @@ def clean(levels: pd.DataFrame, distances_km: Floats) -> Cleaned:
     return Cleaned(pd.DataFrame(cleaned, levels.index, levels.columns), faults)
 
 
+def with_unconfirmed_jumps(levels: pd.DataFrame, faults: list[Fault]) -> pd.DataFrame:
+    """Put back each jump that fewer than two of the other columns reported across."""
+    levels = levels.copy()
+    for fault in faults:
+        if fault["kind"] == JUMP and fault["target"] in levels:
+            start = levels.index.searchsorted(pd.Timestamp(fault["month"]))
+            others = levels.drop(columns=fault["target"])
+            sides = (
+                others.iloc[:start].tail(VALUES_EACH_SIDE),
+                others.iloc[start:].head(VALUES_EACH_SIDE),
+            )
+            if (np.minimum(*(side.count() for side in sides)) >= FEWEST_VALUES_EACH_SIDE).sum() < 2:
+                levels.loc[levels.index[:start], fault["target"]] -= fault["mm"]
+    return levels
+
+
 def _robust_anomalies(levels: pd.DataFrame) -> Floats:
     """The median change over a year gives a trend that a datum jump cannot bend."""
     slopes = levels.diff(12).median().fillna(0).to_numpy() / 12
@@ -77,7 +94,7 @@ def _mend(levels: Floats, anomaly: Floats, alone: Floats) -> Iterator[tuple[str,
     months = months[spikes == 0]
     for place, size in _jumps(alone[months], max(SMALLEST_FAULT_MM, JUMP_SIGMAS * sigma)):
         levels[: months[place]] += size
-        yield "datum jump", months[place], size
+        yield JUMP, months[place], size
 
 
 def _spikes(anomaly: Floats, alone: Floats, sigma: float) -> Floats:

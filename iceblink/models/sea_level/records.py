@@ -10,7 +10,7 @@ import pandas as pd
 from iceblink.errors import NotEnoughData
 from iceblink.models.scores import Floats
 from iceblink.models.sea_level.coast import Coast, centre, distances_km, holds
-from iceblink.models.sea_level.quality import Fault, clean
+from iceblink.models.sea_level.quality import Fault, clean, with_unconfirmed_jumps
 from iceblink.models.sea_level.signal import fill_short_gaps, fit_offsets, unify
 
 LEADS = 36
@@ -98,26 +98,42 @@ def read_gauges(
     return Gauges(sites, reported, cleaned.levels, cleaned.faults, dict(unusable))
 
 
-def regional_signals(
+def observed_signals(gauges: Gauges, regions: Mapping[str, Sequence[str]]) -> pd.DataFrame:
+    """Each region's truth, from observed values only.
+
+    It keeps the jumps that its other gauges cannot confirm: the next extraction may overturn
+    those, which would move the datum under every forecast already issued.
+    """
+    signals = {}
+    for region, levels in _members(gauges, regions).items():
+        levels = with_unconfirmed_jumps(levels, gauges.faults)
+        signals[region] = unify(levels, fit_offsets(levels))
+    return pd.DataFrame(signals, gauges.cleaned.index)
+
+
+def mended_signals(
     gauges: Gauges, regions: Mapping[str, Sequence[str]]
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Each region's signal from observed values only, and from gauges with short gaps filled.
+    """For models: without any jump, on the truth's present datum; unfilled and filled."""
+    truth, observed, filled = observed_signals(gauges, regions), {}, {}
+    for region, levels in _members(gauges, regions).items():
+        offsets = fit_offsets(levels)
+        offsets -= (truth[region] - unify(levels, offsets)).dropna().iloc[-6:].mean()
+        observed[region] = unify(levels, offsets)
+        filled[region] = unify(fill_short_gaps(levels), offsets)
+    return pd.DataFrame(observed, truth.index), pd.DataFrame(filled, truth.index)
 
-    A gauge whose whole record PSMSL has flagged stays out, so that it cannot spoil the others.
-    """
+
+def _members(gauges: Gauges, regions: Mapping[str, Sequence[str]]) -> dict[str, pd.DataFrame]:
+    """A gauge whose whole record PSMSL has flagged stays out, so that it spoils no others."""
     levels = gauges.cleaned.loc[SIGNALS_START:].dropna(how="all", axis=1)
     trusted = levels.columns[~gauges.sites.loc[levels.columns, "flagged"]]
-    observed, filled = {}, {}
-    for region, names in regions.items():
-        if len(own := trusted.intersection(list(names))):
-            offsets = fit_offsets(levels[own])
-            observed[region] = unify(levels, offsets)
-            filled[region] = unify(fill_short_gaps(levels[own]), offsets)
-    return pd.DataFrame(observed, levels.index), pd.DataFrame(filled, levels.index)
+    members = {region: trusted.intersection(list(names)) for region, names in regions.items()}
+    return {region: levels[names] for region, names in members.items() if len(names)}
 
 
 def build_records(gauges: Gauges, regions: Mapping[str, Sequence[str]]) -> Records:
-    observed, filled = regional_signals(gauges, regions)
+    observed, filled = mended_signals(gauges, regions)
     levels = gauges.cleaned.join(observed).iloc[-HISTORY_MONTHS:]
     groups = {name: [name] for name in gauges.cleaned.columns} | {
         r: list(regions[r]) for r in observed.columns

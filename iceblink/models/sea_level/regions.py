@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+import shapely
 import xarray as xr
 from scipy.optimize import linear_sum_assignment
 
@@ -47,6 +48,17 @@ class Regions:
     def gauges(self, sites: pd.DataFrame) -> Mapping[str, list[str]]:
         labels = self.label_of(sites[["lat", "lon"]].to_numpy(float))
         return {name: list(sites.index[labels == label]) for label, name in enumerate(self.names)}
+
+    def outlines(self) -> dict[str, Coast]:
+        """Each region as the union of its cells."""
+        steps = [np.diff(np.unique(axis)).min(initial=2.5) for axis in self.cells.T]
+        # A little overlap, so that rounding leaves no slivers between cells.
+        low, high = (self.cells + side * np.array(steps) for side in (-0.501, 0.501))
+        boxes = shapely.box(low[:, 1], low[:, 0], high[:, 1], high[:, 0])
+        return {
+            name: shapely.union_all(boxes[self.labels == label]).simplify(0)
+            for label, name in enumerate(self.names)
+        }
 
     def to_weights(self) -> Weights:
         return {"names": np.array(self.names), "cells": self.cells, "labels": self.labels}

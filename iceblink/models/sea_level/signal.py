@@ -5,6 +5,8 @@ import pandas as pd
 from scipy.interpolate import Akima1DInterpolator
 from scipy.sparse.csgraph import connected_components
 
+from iceblink.models.baselines import ratio
+
 LONGEST_FILLED_GAP = 3
 DATUM_MONTHS = 60
 
@@ -14,7 +16,7 @@ def fill_short_gaps(levels: pd.DataFrame) -> pd.DataFrame:
     filled = levels.to_numpy(copy=True)
     for column in filled.T:
         known = np.flatnonzero(np.isfinite(column))
-        if len(known) < 3:
+        if len(known) < 3 or known[-1] - known[0] < len(known):
             continue
         gaps = np.flatnonzero(np.isnan(column[: known[-1]]))
         gaps = gaps[gaps > known[0]]
@@ -30,23 +32,25 @@ def fit_offsets(levels: pd.DataFrame) -> pd.Series:
     The signal averages zero over its first five years, which later data hardly move. A gauge that
     shares no month with the chain leading to the newest report cannot be tied in, and is left out.
     """
-    levels = _tied_to_the_newest(levels.dropna(how="all"))
-    present = levels.notna().to_numpy(float)
-    share = present / present.sum(axis=1, keepdims=True)
-    departures = levels.sub(levels.mean(axis=1), axis=0).sum().to_numpy()
-    normal = np.diag(present.sum(axis=0)) - present.T @ share
+    values = levels.to_numpy()
+    tied = _tied_to_the_newest(np.isfinite(values))
+    values = values[np.isfinite(values[:, tied]).any(axis=1)][:, tied]
+    present = np.isfinite(values).astype(float)
+    departures = np.nansum(values - np.nanmean(values, axis=1, keepdims=True), axis=0)
+    normal = np.diag(present.sum(axis=0)) - (present.T / present.sum(axis=1)) @ present
     offsets = np.linalg.lstsq(normal, departures, rcond=1e-10)[0]
-    datum = (levels - offsets).mean(axis=1).iloc[:DATUM_MONTHS].mean()
-    return pd.Series(offsets + datum, levels.columns)
+    datum = np.nanmean(values[:DATUM_MONTHS] - offsets, axis=1).mean()
+    return pd.Series(offsets + datum, levels.columns[tied])
 
 
 def unify(levels: pd.DataFrame, offsets: pd.Series) -> pd.Series:
-    return (levels[offsets.index] - offsets).mean(axis=1)
-
-
-def _tied_to_the_newest(levels: pd.DataFrame) -> pd.DataFrame:
-    present = levels.notna().to_numpy(float)
-    chain = connected_components(present.T @ present > 0)[1]
-    return levels.drop(columns=levels.columns[chain != chain[present[-1].argmax()]]).dropna(
-        how="all"
+    values = levels[offsets.index].to_numpy() - offsets.to_numpy()
+    return pd.Series(
+        ratio(np.nansum(values, axis=1), np.isfinite(values).sum(axis=1)), levels.index
     )
+
+
+def _tied_to_the_newest(present: np.ndarray) -> np.ndarray:
+    chain = connected_components(present.T @ present)[1]
+    newest = np.argwhere(present)[-1, 1]
+    return np.asarray(chain == chain[newest])

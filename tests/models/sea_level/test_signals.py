@@ -5,7 +5,7 @@ import pytest
 from iceblink.errors import NotEnoughData
 from iceblink.models.sea_level.coast import MEDITERRANEAN
 from iceblink.models.sea_level.quality import clean
-from iceblink.models.sea_level.records import build_records, read_gauges
+from iceblink.models.sea_level.records import build_records, observed_signals, read_gauges
 from iceblink.models.sea_level.signal import fill_short_gaps, fit_offsets, unify
 
 MONTHS = pd.date_range("2000-01", "2019-12", freq="MS")
@@ -102,3 +102,16 @@ def test_who_gets_no_forecast_and_why():
 def test_a_coast_without_an_active_gauge_says_so(year, cause):
     with pytest.raises(NotEnoughData, match=cause):
         build_records(read_gauges(*tables(gauges()), MEDITERRANEAN, pd.Timestamp(year, 1, 1)), {})
+
+
+@pytest.mark.parametrize(("members", "step"), [(1, 300), (4, 0)])
+def test_a_regions_truth_keeps_only_a_jump_that_it_cannot_confirm(members, step):
+    levels = gauges()
+    levels.iloc[150:, 0] += 300
+    read = read_gauges(*tables(levels), MEDITERRANEAN, ISSUED)
+    regions = {"region": [f"gauge-{number}" for number in range(members)]}
+    truth = observed_signals(read, regions)["region"][MONTHS]
+    modelled = build_records(read, regions).levels["region"][MONTHS]
+    assert (truth - SEA)[150:].mean() - (truth - SEA)[:150].mean() == pytest.approx(step, abs=10)
+    assert (modelled - SEA).std() < 12
+    np.testing.assert_allclose(modelled[150:], truth[150:], atol=1)
