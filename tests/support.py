@@ -13,8 +13,10 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from typer.testing import CliRunner
 
 from iceblink.alerts import outbox
+from iceblink.cli.main import app
 from iceblink.service import alerting, due, ingest, issuing, verifying
 from iceblink.service.home import Home
 from iceblink.simulation.server import Reply
@@ -74,6 +76,12 @@ def iceblink(home, *arguments, **variables):
     command = [sys.executable, "-m", "iceblink", *map(str, arguments)]
     variables = os.environ | {"ICEBLINK_HOME": str(home.settings.home)} | variables
     return subprocess.run(command, env=variables, capture_output=True, text=True, timeout=600)
+
+
+def command(home, *arguments):
+    """A command that needs no Prefect, in this process. What `main` would print is raised."""
+    variables = {"ICEBLINK_HOME": str(home.settings.home)}
+    return CliRunner().invoke(app, list(map(str, arguments)), env=variables, catch_exceptions=False)
 
 
 @dataclass

@@ -36,6 +36,7 @@ class Workshop:
     view: AsOfView
     in_use: dict[str, Fit] = field(default_factory=dict)
     _failed: dict[str, Exception] = field(default_factory=dict)
+    _scores: dict[int, float | None] = field(default_factory=dict)
     _earlier: dict[pd.Timestamp, "Workshop"] = field(default_factory=dict)
 
     @cached_property
@@ -86,7 +87,7 @@ class Workshop:
         except NotEnoughData:
             # A home whose data begin after the refit date has only the issue's own view.
             return self._fitted(model)
-        if model.score is None:
+        if model.score is None or not self._at(refit)._can_judge(model, candidate):
             return candidate
         try:
             incumbent = self._at(model.refit(refit - pd.Timedelta(seconds=1)))._fitted(model)
@@ -122,6 +123,11 @@ class Workshop:
         log.info("fitted %s %s as of %s", self.product.name, model.name, refit.date())
         return fit
 
+    def _can_judge(self, model: Model, candidate: Fit) -> bool:
+        """Without data to score on, the incumbent is not worth fitting."""
+        judged = select(Promotion).filter_by(candidate_id=candidate.id)
+        return bool(self.home.store.first(judged)) or self._score(model, candidate) is not None
+
     def _promotes(self, model: Model, candidate: Fit, incumbent: Fit) -> bool:
         store, key = self.home.store, (candidate.id, incumbent.id)
         with store.lock(f"promote-{self.product.name}-{model.name}"):
@@ -139,10 +145,16 @@ class Workshop:
         return decision.promoted
 
     def _loss(self, model: Model, fit: Fit) -> float | None:
+        loss = self._score(model, fit)
+        return loss if loss is not None and math.isfinite(loss) else None
+
+    def _score(self, model: Model, fit: Fit) -> float | None:
         """None for weights that no longer fit the data, as when a series has been added."""
         assert model.score is not None
-        try:
-            loss = float(model.score(self.job(model), fits.weights_of(self.home.store, fit)))
-        except NotEnoughData:
-            return None
-        return loss if math.isfinite(loss) else None
+        if fit.id not in self._scores:
+            try:
+                weights = fits.weights_of(self.home.store, fit)
+                self._scores[fit.id] = float(model.score(self.job(model), weights))
+            except NotEnoughData:
+                self._scores[fit.id] = None
+        return self._scores[fit.id]

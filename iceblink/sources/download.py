@@ -1,5 +1,6 @@
 """The one path by which anything is downloaded."""
 
+import logging
 import re
 import zlib
 from collections.abc import Callable, Iterator, Mapping
@@ -27,6 +28,9 @@ MOST_REDIRECTS = 10
 MOST_MEGABYTES_IN_MEMORY = 50
 CONDITIONS = {"etag": "If-None-Match", "last-modified": "If-Modified-Since"}
 WORTH_RETRYING = {408, 425, 429, 500, 502, 503, 504}
+
+# It logs each address whole, and a mirror's may hold a token.
+logging.getLogger("httpx").setLevel(logging.WARNING)
 
 
 class Unreachable(ProviderError):
@@ -135,7 +139,7 @@ class Downloader:
             return response
 
     def _open(self, url: str, headers: Mapping[str, str]) -> httpx.Response:
-        # httpx logs each address whole, so the password travels apart from it.
+        # Apart from the address, the password cannot be quoted with it.
         address = httpx.URL(url)
         login = (address.username, address.password) if address.userinfo else None
         request = self._client.build_request(

@@ -12,9 +12,11 @@ from iceblink.models.contract import LEVELS
 from iceblink.service import due, ingest, issuing, verifying
 from iceblink.storage import queries
 
+OB = queries.Query("river", "ob", "operational", queries.ALL)
+
 
 def observed_in_march(home):
-    rows = queries.scores(home.store, "river", model="operational", target="ob")
+    rows = queries.scores(home.store, OB)
     return rows.loc[rows.valid == "2020-03-01", "observed"].tolist()
 
 
@@ -41,7 +43,7 @@ def test_skill_is_beside_the_baseline_and_counts_what_is_missing(river_home):
     verifying.verify(home, "river")
     table = Archive(home.settings.home).skill("river").set_index(["model", "target", "lead"])
     ours, base = table.loc["operational", "ob", 1], table.loc["climatology", "ob", 1]
-    rows = queries.scores(home.store, "river", model="operational", target="ob", lead=1)
+    rows = queries.scores(home.store, OB).query("lead == 1")
     assert ours.rmse == pytest.approx(rmse(xr.DataArray(rows["mean"]), xr.DataArray(rows.observed)))
     assert (ours["count"], ours.missing, ours.missing_issues, base.missing_issues) == (34, 1, 2, 1)
     assert ours.crps_skill_low < ours.crps_skill < ours.crps_skill_high

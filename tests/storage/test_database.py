@@ -1,3 +1,5 @@
+from threading import Thread
+
 import pytest
 import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
@@ -6,6 +8,7 @@ from sqlmodel import SQLModel
 
 from iceblink.errors import BadInput
 from iceblink.settings import load_settings
+from iceblink.storage.failures import ArchiveError
 from iceblink.storage.store import open_store
 from iceblink.storage.tables import Issue
 
@@ -38,3 +41,35 @@ def test_simulated_and_real_data_never_share_a_home(make_home, simulated):
     assert home.store.simulated is simulated
     with pytest.raises(BadInput, match="never mix"):
         open_store(load_settings(home.settings.home, simulated=not simulated))
+
+
+@pytest.mark.usefixtures("each_database")
+def test_a_lock_excludes_other_users_of_the_archive(make_home):
+    home, order = make_home(), []
+
+    def second():
+        with open_store(home.settings).lock("a"):
+            order.append("second")
+
+    with home.store.lock("a"), home.store.lock("b"):
+        (waiting := Thread(target=second)).start()
+        waiting.join(0.5)
+        order.append("first")
+    waiting.join()
+    assert order == ["first", "second"]
+
+
+def test_a_dropped_connection_is_replaced(make_home, postgres_url):
+    home, other = (make_home(database_url=postgres_url) for _ in range(2))
+    with home.store.writing() as session:
+        process = session.exec(sa.text("SELECT pg_backend_pid()")).scalar()
+    with other.store.writing() as session:
+        session.exec(sa.select(sa.func.pg_terminate_backend(process, 60_000)))
+    assert home.store.simulated is False
+
+
+def test_a_damaged_database_is_one_line(make_home):
+    home = make_home()
+    (home.settings.home / "archive.sqlite").write_bytes(b"not a database" * 100)
+    with pytest.raises(ArchiveError, match=r"^the archive's database failed: file is not a .*e$"):
+        open_store(home.settings)

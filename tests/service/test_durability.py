@@ -1,0 +1,104 @@
+"""A sample of what `benchmarks/operations` measures in full."""
+
+from contextlib import nullcontext
+
+import pandas as pd
+import pytest
+import river_product
+import sqlalchemy as sa
+from sqlmodel import select
+from support import at, discharge, publish, run_cycle
+
+from benchmarks.operations import kills, limits, year
+from benchmarks.operations.world import products_installed
+from iceblink.alerts import outbox
+from iceblink.errors import NotEnoughData
+from iceblink.service import due, ingest, issuing
+from iceblink.storage import forecasts
+from iceblink.storage.failures import ArchiveError
+from iceblink.storage.files import Files
+from iceblink.storage.tables import Gap, Issue, Message
+
+MARCH = issuing.Order("river", pd.Timestamp("2020-03-01"), "live")
+pytestmark = pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
+
+
+def test_a_kill_in_any_phase_loses_and_doubles_nothing(each_database, tmp_path):
+    product, seeds = ("river", (2, 3)) if each_database else ("frost", range(4))
+    with products_installed():
+        assert kills.measure(product, seeds, tmp_path, each_database)[0] == []
+
+
+def test_every_issue_is_made_or_reported_through_every_fault(tmp_path):
+    faults = ["", *year.FAULTS, "disk full", "", ""]
+    with products_installed():
+        wrong, counts, _ = year.measure(tmp_path, faults)
+    assert wrong == [] and counts["caught_up"] and counts["mails"]
+
+
+@pytest.mark.parametrize("name", [name for name in limits.cases() if "gzip" not in name])
+def test_what_would_fill_the_memory_is_refused(name, tmp_path):
+    limits.warm_up()
+    assert limits.capped(limits.cases()[name], tmp_path).is_refusal
+
+
+def test_a_full_disk_during_a_fit_is_no_failure_of_the_model(river_home, monkeypatch):
+    ingest.pull(home := river_home(), "discharge")
+    with monkeypatch.context() as patch, pytest.raises(ArchiveError, match="No space"):
+        patch.setattr(Files, "_keep", lambda *_: raise_(OSError(28, "No space left on device")))
+        issuing.issue(home, MARCH)
+    assert home.store.all(select(Gap)) == [] and issuing.issue(home, MARCH).stored
+
+
+def raise_(error):
+    raise error
+
+
+@pytest.mark.usefixtures("each_database")
+def test_an_issue_is_not_doubled_even_if_its_lock_is_lost(river_home, monkeypatch):
+    ingest.pull(home := river_home(), "discharge")
+    append = forecasts.append
+
+    def overtaken(*given):
+        monkeypatch.setattr(forecasts, "append", append)
+        assert issuing.issue(home, MARCH).stored
+        append(*given)
+
+    monkeypatch.setattr(type(home.store), "lock", lambda *_: nullcontext())
+    monkeypatch.setattr(forecasts, "append", overtaken)
+    with pytest.raises(sa.exc.IntegrityError):
+        issuing.issue(home, MARCH)
+    assert home.store.all(select(Issue.revision)) == [0, 0]
+
+
+def test_a_missed_issue_that_cannot_be_made_fails_one_run_only(river_home, server, monkeypatch):
+    def not_in_april(job, memory, predict=river_product.predict):
+        return raise_(NotEnoughData("none")) if job.view.issued.month == 4 else predict(job, memory)
+
+    monkeypatch.setattr(river_product, "predict", not_in_april)
+    run_cycle(home := river_home(), "river")
+    publish(server, discharge("2020-04"))
+    later = at(home, "2020-05-05")
+    assert run_cycle(later, "river") == ["river 2020-04-01 operational: none"]
+    assert run_cycle(later, "river") == []
+    assert due.missed_dates(later, later.product("river")) == [pd.Timestamp("2020-04")]
+
+
+def test_a_mistyped_year_does_not_hide_the_rest_of_its_file(river_home, server, caplog):
+    run_cycle(home := river_home(), "river")
+    table = discharge("2020-03")
+    table.loc[0, "time"] = pd.Timestamp("2200-01-01")
+    publish(server, table)
+    run_cycle(at(home, "2020-04-05"), "river")
+    assert forecasts.newest_live(home.store, "river").last_observed == pd.Timestamp("2020-03")
+    assert "left out 1 times in the future" in caplog.text
+
+
+def test_an_alert_goes_out_without_its_lost_picture(river_home, mailbox):
+    mailbox.refusing = True
+    flood = {"name": "flood", "product": "river", "above": 10}
+    run_cycle(home := river_home(destinations={"bridge": mailbox.url}, rules=[flood]), "river")
+    with home.store.writing() as session:
+        session.exec(sa.update(Message).values(picture_file="pictures/lost.png"))
+    mailbox.refusing = False
+    assert outbox.deliver(home.store, home.settings.destinations, home.now()).sent == 1
