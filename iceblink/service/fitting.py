@@ -6,6 +6,7 @@ import math
 import zlib
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import pandas as pd
 from pydantic_core import to_json
@@ -104,7 +105,7 @@ class Workshop:
         with store.lock(f"fit-{product}-{model.name}-{refit:%Y%m%d%H}"):
             return store.first(query) or self._fit(model, key)
 
-    def _fit(self, model: Model, key: dict[str, str]) -> Fit:
+    def _fit(self, model: Model, key: dict[str, Any]) -> Fit:
         if model.fit is None:
             raise ValueError(f"{model.name} has no weights")
         job, refit = self.job(model), self.view.issued

@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -73,7 +74,7 @@ def pull(home: Home, name: str, period: Period | None = None) -> Intake:
             except Exception as error:
                 door.intake.problems.append(describe(error))
     patience = None if source.stale_after is None else int(source.stale_after.total_seconds())
-    outcome = {"pulled": request.now, "problems": door.intake.problems}
+    outcome: dict[str, Any] = {"pulled": request.now, "problems": door.intake.problems}
     with home.store.writing() as session:
         session.merge(Pull(source=source.name, stale_after_seconds=patience, **outcome))
     return door.intake
@@ -123,8 +124,8 @@ class _Door:
             except Unreachable:
                 raise
             except IceblinkError as error:
-                expected = not remote.optional or self.home.store.get(Download, self._key(remote))
-                if expected or not isinstance(error, NotPublished):
+                seen_before = self.home.store.get(Download, self._key(remote)) is not None
+                if seen_before or not remote.optional or not isinstance(error, NotPublished):
                     self.intake.problems.append(str(error))
                 else:
                     log.info("%s", error)
@@ -183,8 +184,10 @@ class _Door:
         return Content.ordered(content.between(None, limit))
 
     def _accept(self, parsed: Parsed, origin: str, record: Download | None = None) -> None:
-        changed = [(batch, content) for batch, content in parsed if self._is_news(batch, content)]
-        rows = [self._write(batch, content, origin) for batch, content in changed]
+        filled = [(batch, each) for batch, each in parsed if each.times is None or len(each.times)]
+        dated = [(*pair, self._available(*pair, downloaded=record is not None)) for pair in filled]
+        changed = [each for each in dated if self._is_news(*each)]
+        rows = [self._write(*each, origin) for each in changed]
         with self.home.store.writing() as session:
             session.add_all(rows)
             if record is not None:
@@ -192,22 +195,26 @@ class _Door:
         self.intake.stored += len(rows)
         self.intake.unchanged += len(parsed) - len(changed)
 
-    def _is_news(self, batch: Batch, content: Content) -> bool:
-        if content.times is not None and content.times.empty:
-            return False
+    def _is_news(self, batch: Batch, content: Content, available: datetime) -> bool:
         key = self.source.name, batch.series, batch.part
-        before = vintages.in_use_at(self.home.store, key, self._available(content))
+        before = vintages.in_use_at(self.home.store, key, available)
         if before is not None and before.digest == content.digest():
             return False
         if before is not None and self.source.check is not None:
             self.source.check(batch, vintages.content_of(self.home.store, before).data)
         return True
 
-    def _available(self, content: Content) -> pd.Timestamp:
-        """Whatever the clock is set to, a value was not available before its own time."""
-        return self.available if content.times is None else max(self.available, content.times[-1])
+    def _available(self, batch: Batch, content: Content, downloaded: bool) -> datetime:
+        """Whatever the clock is set to, never before its own time or an earlier download's."""
+        times: list[datetime] = [self.available]
+        times += [] if content.times is None else [content.times[-1]]
+        key = self.source.name, batch.series, batch.part
+        newest = vintages.in_use_at(self.home.store, key, datetime.max) if downloaded else None
+        if newest is not None and vintages.was_downloaded(newest):
+            times.append(newest.available)
+        return max(times)
 
-    def _write(self, batch: Batch, content: Content, origin: str) -> Vintage:
+    def _write(self, batch: Batch, content: Content, available: datetime, origin: str) -> Vintage:
         area = f"vintages/{self.source.name}"
         return Vintage(
             source=self.source.name,
@@ -216,7 +223,7 @@ class _Door:
             digest=content.digest(),
             file=self.home.store.files.put(area, content.suffix, content.write),
             origin=origin,
-            available=self._available(content),
+            available=available,
             first_time=None if content.times is None else content.times[0],
             last_time=None if content.times is None else content.times[-1],
             delay_seconds=int(batch.delay.total_seconds()),

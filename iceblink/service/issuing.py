@@ -104,13 +104,11 @@ def _store(workshop: Workshop, outcomes: Outcomes, revisions: Counter[str], resu
     home, order = workshop.home, result.order
     made, gaps = [], []
     for name, outcome in outcomes.items():
+        model = workshop.model(name)
         if isinstance(outcome, Forecast):
-            made.append((_record(workshop, order, workshop.model(name), outcome), outcome))
+            made.append((_record(workshop, order, model, outcome, revisions[name]), outcome))
         else:
-            gaps.append(_gap(workshop, workshop.model(name), outcome))
-    chosen = options.recorded(home.options(order.product), home.store.files)
-    for record, _ in made:
-        record.revision, record.options = revisions[record.model], chosen
+            gaps.append(_gap(workshop, model, outcome))
     forecasts.append(home.store, made, gaps)
     result.stored = [record.model for record, _ in made]
     result.failed |= {gap.model: gap.reason for gap in gaps}
@@ -216,13 +214,16 @@ def _check_order(quantiles: np.ndarray) -> None:
         raise ValueError("the forecast's quantiles are out of order")
 
 
-def _record(workshop: Workshop, order: Order, model: Model, forecast: Forecast) -> Issue:
+def _record(
+    workshop: Workshop, order: Order, model: Model, forecast: Forecast, revision: int
+) -> Issue:
     valid = [] if forecast.series.empty else list(forecast.series["valid"].agg(["min", "max"]))
     valid += [] if forecast.grid is None else list(forecast.grid.indexes["valid"])
     return Issue(
         product=order.product,
         model=model.name,
         issued=order.issued,
+        revision=revision,
         kind=order.kind,
         run_time=workshop.view.run_time,
         first_valid=min(valid),
@@ -236,6 +237,8 @@ def _record(workshop: Workshop, order: Order, model: Model, forecast: Forecast) 
         code_version=__version__,
         seed=workshop.job(model).seed,
         inputs=workshop.view.digest,
+        options=options.recorded(workshop.home.options(order.product), workshop.home.store.files),
         vintages=sorted(workshop.view.read),
         fits={name: fit.id for name, fit in workshop.in_use.items()},
+        grid_file=None,
     )

@@ -68,7 +68,7 @@ def _superseded(store: Store, source: str, before: datetime) -> dict[int, str]:
         vintage.id: vintage.file
         for history in vintages.histories(store, [source]).values()
         for vintage, successor in pairwise(history)
-        if successor.available < before and "://" in vintage.origin
+        if successor.available < before and vintages.was_downloaded(vintage)
     }
 
 

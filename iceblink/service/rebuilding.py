@@ -114,7 +114,7 @@ def _replay(home: Home, issue: Issue) -> Workshop:
 
 
 def _columns(forecast: Forecast) -> Columns:
-    columns = {}
+    columns: Columns = {}
     if not forecast.series.empty:
         rows = forecast.series.sort_values(["target", "valid"])
         columns |= {f"column {name}": rows[name].to_numpy() for name in rows}

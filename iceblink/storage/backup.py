@@ -131,7 +131,7 @@ def _copy_rows(source: sa.Engine, target: sa.Engine) -> None:
         for table in tables:
             rows = reader.execute(table.select().execution_options(yield_per=ROWS_AT_ONCE))
             for batch in rows.mappings().partitions():
-                writer.execute(table.insert(), batch)
+                writer.execute(table.insert(), list(map(dict, batch)))
             if target.dialect.name == "postgresql" and "id" in table.c:
                 sequence = func.pg_get_serial_sequence(table.name, "id")
                 writer.execute(sa.select(func.setval(sequence, func.max(table.c.id))))

@@ -1,6 +1,6 @@
 """A product's options as an issue records them, with the files that they name kept too."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +31,7 @@ def restored(options: dict[str, Any], files: Files) -> dict[str, Any]:
     return dict(_each(options, lambda v: str(files.path(key)) if (key := _key_in(v)) else v))
 
 
-def file_keys(options: dict[str, Any]) -> set[str]:
+def file_keys(options: Mapping[str, Any]) -> set[str]:
     keys: set[str] = set()
     _each(options, lambda value: keys.add(_key_in(value)))
     return keys - {""}

@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 import pandas as pd
-from sqlalchemy import Select, insert
+from sqlalchemy import Executable, insert
 from sqlmodel import Session, SQLModel
 
 from iceblink.storage.store import Store
@@ -31,12 +31,12 @@ def _packed(extras: pd.DataFrame) -> list[str] | list[None]:
     return lines.splitlines()
 
 
-def read_rows(store: Store, query: Select[Any]) -> pd.DataFrame:
+def read_rows(store: Store, query: Executable) -> pd.DataFrame:
     with store.engine.connect() as connection:
         result = connection.execute(query)
         # Straight from the driver: pandas parses a column of times faster than SQLAlchemy does.
         rows = pd.DataFrame(result.cursor.fetchall(), columns=list(result.keys()))
-    for name in rows.columns.intersection(TIME_COLUMNS):
+    for name in rows.columns.intersection(list(TIME_COLUMNS)):
         rows[name] = pd.to_datetime(rows[name], format="ISO8601").astype("datetime64[us]")
     return _unpacked(rows) if "extras" in rows else rows
 
@@ -44,8 +44,8 @@ def read_rows(store: Store, query: Select[Any]) -> pd.DataFrame:
 def as_stored(series: pd.DataFrame) -> pd.DataFrame:
     """A forecast's rows as they would come back from the archive."""
     fixed = series.columns.intersection(list(Prediction.model_fields)).drop("extras", "ignore")
-    rows = series[fixed].assign(extras=_packed(series.drop(columns=fixed)) if len(series) else None)
-    return _unpacked(rows.reset_index(drop=True))
+    packed = pd.Series(_packed(series.drop(columns=fixed)) if len(series) else [], dtype=object)
+    return _unpacked(series[fixed].reset_index(drop=True).assign(extras=packed))
 
 
 def _unpacked(rows: pd.DataFrame) -> pd.DataFrame:

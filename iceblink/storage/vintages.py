@@ -61,6 +61,11 @@ def batched(ids: Iterable[int]) -> list[list[int]]:
     return [ordered[at : at + IDS_IN_A_QUERY] for at in range(0, len(ordered), IDS_IN_A_QUERY)]
 
 
+def was_downloaded(vintage: Vintage) -> bool:
+    """Its origin is then an address, and otherwise the name of a user's file."""
+    return "://" in vintage.origin
+
+
 def in_use_at(store: Store, key: PartKey, time: datetime) -> Vintage | None:
     source, series, part = key
     return store.first(

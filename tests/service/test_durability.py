@@ -94,6 +94,15 @@ def test_a_mistyped_year_does_not_hide_the_rest_of_its_file(river_home, server, 
     assert "left out 1 times in the future" in caplog.text
 
 
+def test_a_pull_with_the_clock_set_back_does_not_hide_what_it_brings(river_home, server):
+    ingest.pull(home := river_home(), "discharge")
+    publish(server, discharge("2020-02", ob=7))
+    ingest.pull(at(home, "2015-06-10"), "discharge")
+    ingest.pull(home, "discharge")
+    rows = home.present_view(home.product("river")).table("discharge", "monthly")
+    assert rows["discharge"].iloc[-1] == 7
+
+
 def test_an_alert_goes_out_without_its_lost_picture(river_home, mailbox):
     mailbox.refusing = True
     flood = {"name": "flood", "product": "river", "above": 10}

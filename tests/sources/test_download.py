@@ -7,7 +7,7 @@ from support import free_port
 
 from iceblink.errors import BadInput, NotPublished, ProviderError
 from iceblink.settings import DownloadSettings
-from iceblink.simulation.server import Reply
+from iceblink.simulation.server import Reply, Server
 from iceblink.sources.download import Downloader
 
 
@@ -60,6 +60,25 @@ def test_an_oversized_download_is_refused(server, downloader, reply):
     server.route("/a", lambda call: reply)
     with pytest.raises(BadInput, match="max_megabytes"):
         downloader.get(f"{server.url}/a")
+
+
+def test_a_compressed_reply_is_unpacked_and_must_be_whole(server, downloader):
+    body, packed = bytes(range(256)) * 3000, {"Content-Encoding": "gzip"}
+    server.route("/a", lambda call: Reply(gzip.compress(body) + gzip.compress(b"!"), 200, packed))
+    server.route("/b", lambda call: Reply(gzip.compress(body)[:-20], 200, packed))
+    assert downloader.get(f"{server.url}/a") == body + b"!"
+    with pytest.raises(ProviderError, match="broke off"):
+        downloader.get(f"{server.url}/b")
+
+
+def test_a_password_follows_a_redirect_on_its_own_server_only(server, downloader):
+    with Server() as other:
+        other.files["/c"] = b"ice"
+        server.route("/a", lambda call: Reply(status=302, headers={"Location": "/b"}))
+        server.route("/b", lambda call: Reply(status=302, headers={"Location": f"{other.url}/c"}))
+        assert downloader.get(server.url.replace("//", "//me:s3cret@") + "/a") == b"ice"
+    sent = ["authorization" in call.headers for call, _ in server.log + other.log]
+    assert sent == [True, True, False]
 
 
 def test_a_byte_range_must_be_honoured(server, downloader):
