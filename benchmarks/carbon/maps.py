@@ -31,7 +31,7 @@ SCALES = {
 
 
 def iceblink(home: str, *arguments: object) -> str:
-    command = [Path(sys.executable).with_name("iceblink"), *map(str, arguments)]
+    command = [sys.executable, "-m", "iceblink", *map(str, arguments)]
     environment = os.environ | {"ICEBLINK_HOME": home}
     done = subprocess.run(command, env=environment, check=True, stdout=subprocess.PIPE, text=True)
     return done.stdout

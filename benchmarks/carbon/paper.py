@@ -20,7 +20,7 @@ PRINTED = {"z1": 21.19, "z2": 22.46, "z3": 26.14}
 def subset(samples: pd.DataFrame) -> pd.DataFrame:
     rows = within(samples, Options().box)
     kept = rows["time"].dt.year.between(2013, 2017) & (rows["lat"] > 66)
-    return rows[kept & rows["fco2_uatm"].between(*paper.KEPT_UATM)].reset_index(drop=True)
+    return paper.usable(rows.loc[kept], "z3").reset_index(drop=True)
 
 
 def errors(

@@ -4,7 +4,7 @@ import sys
 import time
 
 import numpy as np
-from pyseaflux import flux_bulk
+from pyseaflux import flux_bulk  # type: ignore[import-not-found]
 
 
 def main(cells: str, output: str, repeats: str) -> None:

@@ -86,14 +86,15 @@ def measure(data: Path, years: range) -> pd.DataFrame:
         parts = [it for year in years for it in from_the_table(january(home, year), by_year[year])]
     with home_with(pco2=table, grid=[data / "carbon/grids" / name for name in FIELDS]) as home:
         parts += [from_the_issue(january(home, year), by_year[year]) for year in years]
-    return pd.concat(parts, ignore_index=True).groupby("case", sort=False).apply(summary)
+    cases = pd.concat(parts, ignore_index=True).groupby("case", sort=False)
+    return pd.DataFrame({case: summary(rows) for case, rows in cases})
 
 
 def main() -> None:
     arguments = parser(__doc__)
     arguments.add_argument("--years", nargs=2, type=int, default=(2016, 2020))
     given = arguments.parse_args()
-    print(measure(given.data, range(given.years[0], given.years[1] + 1)).T.round(2).to_string())
+    print(measure(given.data, range(given.years[0], given.years[1] + 1)).round(2).to_string())
 
 
 if __name__ == "__main__":

@@ -39,7 +39,8 @@ def run_peer(python: str, inputs: Floats) -> tuple[Floats, float]:
     with TemporaryDirectory() as folder:
         cells, output = Path(folder, "cells.npy"), Path(folder, "flux.npy")
         np.save(cells, inputs)
-        command = [python, Path(__file__).with_name("peer.py"), cells, output, str(REPEATS)]
+        script = Path(__file__).with_name("peer.py")
+        command = [python, *map(str, (script, cells, output, REPEATS))]
         seconds = float(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
         return np.load(output) / PEER_G_PER_MMOL, seconds
 

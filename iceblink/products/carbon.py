@@ -18,7 +18,7 @@ from iceblink.alerts.assess import Finding, Outlook, assess_quantiles
 from iceblink.alerts.rules import Rule
 from iceblink.models.box import Box
 from iceblink.models.carbon.flux import Transfer
-from iceblink.models.carbon.geography import SEAS, WHOLE_BOX, sea_masks
+from iceblink.models.carbon.geography import SEAS, TITLES, WHOLE_BOX, sea_masks
 from iceblink.models.carbon.observations import BASELINE, truth, within
 from iceblink.models.contract import QUANTILES, Job, Model, View
 from iceblink.products.calendar import Calendar
@@ -154,9 +154,8 @@ def _areas(box: Box, view: View) -> dict[str, Area]:
     areas = {}
     for name, mask in (sea_masks(lat, lon) | {WHOLE_BOX: np.ones(len(lat), bool)}).items():
         if mask.any():
-            title = box.label if name == WHOLE_BOX else f"{name.title()} Sea"
             outline = shapely.get_parts(shapely.union_all(cells[mask]))
-            areas[name] = Area(title, Feature(title, tuple(outline)))
+            areas[name] = Area(TITLES[name], Feature(TITLES[name], tuple(outline)))
     return areas
 
 

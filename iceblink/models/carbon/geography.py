@@ -9,6 +9,7 @@ from iceblink.models.scores import Floats
 EARTH_RADIUS_KM = 6371.0
 SEAS = ("greenland", "norwegian", "barents")
 WHOLE_BOX = "box"
+TITLES = {sea: f"{sea.title()} Sea" for sea in SEAS} | {WHOLE_BOX: "Whole box"}
 
 
 def position_km(rows: pd.DataFrame) -> Floats:

@@ -21,7 +21,8 @@ from iceblink.models.sea_ice import regression
 from iceblink.models.sea_ice.observations import observe
 
 COMPONENT = Model("sea-ice-extent", fit=regression.fit)
-REGIONS = ("barents", "greenland")
+REGIONS = ("barents",)
+"""In the Greenland Sea the forecast is no better than persistence."""
 FEWEST_YEARS = 8
 LEAST_CORRELATION = 0.5
 

@@ -15,6 +15,7 @@ from iceblink.models.carbon.exchange import (
     totals,
 )
 from iceblink.models.carbon.features import as_month_numbers, as_times
+from iceblink.models.carbon.geography import TITLES
 from iceblink.models.contract import DISTRIBUTION, QUANTILES, Forecast
 from iceblink.models.scores import Floats
 
@@ -22,6 +23,11 @@ FIELDS = {
     "fco2": ("uatm", "fugacity of CO2 in surface sea water"),
     "pco2": ("uatm", "partial pressure of CO2 in surface sea water"),
     "flux": ("mmol m-2 day-1", "flux of CO2 from sea to air"),
+}
+NAMES = {
+    sea + suffix: f"{title} {quantity}"
+    for sea, title in TITLES.items()
+    for suffix, quantity in (("", "flux"), ("-pco2", "pCO2"))
 }
 TOTAL_UNIT = "TgC"
 MONTHS_A_FIELD_MAY_LAG = 3
@@ -52,12 +58,13 @@ def _leads(exchange: Exchange, months: Array) -> Array:
 def _series(exchange: Exchange, sums: pd.DataFrame) -> pd.DataFrame:
     months = sums["month"].to_numpy(int)
     rows = sums.assign(
+        name=sums["target"].map(NAMES),
         valid=as_times(months),
         lead=_leads(exchange, months),
         **dict(zip(QUANTILES, normal_quantiles(sums).T, strict=True)),
     )
     extra = [name for name in rows if str(name).startswith("usual")]
-    rows = rows[["target", "valid", "lead", "unit", *DISTRIBUTION, *extra]]
+    rows = rows[["target", "valid", "lead", "unit", *DISTRIBUTION, "name", *extra]]
     return rows.astype({"target": str}).sort_values(["target", "valid"], ignore_index=True)
 
 
