@@ -32,7 +32,7 @@ def chromium(folder):
         browser.close()
 
 
-@dataclass
+@dataclass(eq=False)
 class Visit:
     """A tab that notes every console error, failed load and outside request."""
 
@@ -40,11 +40,22 @@ class Visit:
     client: object
     faults: list = field(default_factory=list)
 
-    def __post_init__(self):
+    def __enter__(self):
         self.page.set_default_timeout(120_000)
-        self.page.on("console", lambda said: said.type == "error" and self.faults.append(said.text))
-        self.page.on("pageerror", lambda error: self.faults.append(str(error)))
+        self.page.on("console", self._hear)
+        self.page.on("pageerror", self._hear)
         self.page.route("**/*", self._answer)
+        return self
+
+    def __exit__(self, *_):
+        self.page.goto("about:blank")
+        self.page.unroute_all(behavior="ignoreErrors")
+        self.page.remove_listener("console", self._hear)
+        self.page.remove_listener("pageerror", self._hear)
+
+    def _hear(self, said):
+        if getattr(said, "type", "error") == "error":
+            self.faults.append(str(said))
 
     def _answer(self, route):
         url = route.request.url

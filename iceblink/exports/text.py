@@ -48,7 +48,10 @@ def to_json(rows: pd.DataFrame) -> str:
 
 
 def _inert(cell: object) -> object:
-    return f"'{cell}" if isinstance(cell, str) and cell.startswith(FORMULA_STARTS) else cell
+    if not isinstance(cell, str):
+        return cell
+    # The writer quotes a line feed but no lone carriage return, which would start a row.
+    return ("'" * cell.startswith(FORMULA_STARTS) + cell).replace("\r", "\n")
 
 
 def _plain_columns(rows: pd.DataFrame) -> dict[Any, list[Any]]:

@@ -40,11 +40,9 @@ def sample(grid: xr.Dataset, points: pd.DataFrame) -> pd.DataFrame:
 
     A point outside the grid, or whose cell has no forecast, has no row.
     """
-    at = {
-        "valid": grid.indexes["valid"].get_indexer(pd.DatetimeIndex(points["valid"])),
-        "lat": _nearest(grid["lat"].to_numpy(), points["lat"].to_numpy(float)),
-        "lon": _nearest(grid["lon"].to_numpy(), points["lon"].to_numpy(float)),
-    }
+    step = grid.indexes["valid"].get_indexer(pd.DatetimeIndex(points["valid"]))
+    row, column = cells_of(grid, points["lat"].to_numpy(float), points["lon"].to_numpy(float))
+    at = {"valid": step, "lat": row, "lon": column}
     inside = np.all([index >= 0 for index in at.values()], axis=0)
     pieces = []
     for field in fields_of(grid):
@@ -55,9 +53,14 @@ def sample(grid: xr.Dataset, points: pd.DataFrame) -> pd.DataFrame:
     return pd.concat(pieces).dropna(subset=list(DISTRIBUTION)) if pieces else pd.DataFrame()
 
 
+def cells_of(grid: xr.Dataset, lat: npt.NDArray[Any], lon: npt.NDArray[Any]) -> npt.NDArray[Any]:
+    """The rows and the columns that hold these positions; -1 outside."""
+    return np.array([_nearest(grid["lat"].to_numpy(), lat), _nearest(grid["lon"].to_numpy(), lon)])
+
+
 def why_nothing_at(grid: xr.Dataset, lat: float, lon: float) -> str:
     lats, lons = grid["lat"].to_numpy(), grid["lon"].to_numpy()
-    if min(_nearest(lats, np.array([lat]))[0], _nearest(lons, np.array([lon]))[0]) >= 0:
+    if cells_of(grid, np.array([lat]), np.array([lon])).min() >= 0:
         return "the point is on land, or its cell has no forecast; try one further out"
     return (
         f"the point is outside the grid, whose cells lie at latitudes {lats.min():g} to "

@@ -141,10 +141,10 @@ def download(request: Request, content: str | bytes, kind: str, name: str) -> Re
 
 
 def _page(
-    request: Request, asked: parameters.Paged, rows: pd.DataFrame, most: int = MOST_ROWS
+    request: Request, asked: parameters.Paged, rows: pd.DataFrame, most: int | None = None
 ) -> Response:
     """`rows` start at the offset. Nothing is cut off unless a page was asked for."""
-    if asked.limit is None and len(rows) > most:
+    if asked.limit is None and len(rows) > (most := most or MOST_ROWS):
         raise _too_large(f"that is more than {most} rows; take pages with `limit` and `offset`")
     if asked.format == "csv":
         name = f"{request.url.path.rpartition('/')[2]}.csv"

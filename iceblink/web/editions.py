@@ -69,8 +69,14 @@ def settled(shown: Edition, query: Query) -> Query:
     if not known:
         lacking, other = ("series", "point") if query.at is None else ("grid", "target")
         raise NotEnoughData(f"this {query.product} issue has no {lacking}; choose a {other}")
-    target = queries.spelled_like("target", query.target or known[0], known)
+    target = queries.spelled_like("target", query.target or _foremost(shown, known), known)
     return replace(shown.query, target=target, valid=query.valid, at=query.at)
+
+
+def _foremost(shown: Edition, known: list[str]) -> str:
+    if GRAVEST not in shown.series or known != list(shown.names):
+        return known[0]
+    return str(shown.series.groupby("target")[GRAVEST].max().idxmax())
 
 
 @remembered(8)
@@ -123,7 +129,7 @@ def _names(product: Product, series: pd.DataFrame, places: Mapping[str, Area]) -
     own = series.reindex(columns=["target", "name"]).dropna().set_index("target")["name"].to_dict()
     titles = {target: area.title for target, area in places.items()}
     return {
-        target: titles.get(target) or own.get(target) or words.capitalised(target)
+        target: own.get(target) or titles.get(target) or words.name_of(target)
         for target in (*declared, *by_number)
     }
 

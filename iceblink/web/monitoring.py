@@ -1,6 +1,11 @@
 """`/health` and Prometheus's `/metrics`."""
 
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
 from datetime import UTC, datetime
+from functools import partial
+from typing import Any
 
 from fastapi import APIRouter, Response
 from fastapi.responses import JSONResponse
@@ -11,6 +16,17 @@ from iceblink.service import status
 from iceblink.service.alerting import active_alerts
 from iceblink.service.home import Home
 from iceblink.web.parameters import TheHome
+
+GAUGES = {
+    "issued_timestamp_seconds": ("product", "issued", "Date of the newest live issue"),
+    "next_due_timestamp_seconds": ("product", "next_due", "When the next issue is due"),
+    "issue_overdue": ("product", "overdue", "1 if an issue is overdue"),
+    "issue_degraded": ("product", "degraded", "1 if the newest issue lacks inputs"),
+    "source_newest_timestamp_seconds": ("source", "newest_value", "Time of the newest value"),
+    "source_pulled_timestamp_seconds": ("source", "pulled", "Time of the last pull"),
+    "source_stale": ("source", "stale", "1 if the newest value is too old"),
+    "source_problems": ("source", "problems", "Problems in the last pull"),
+}
 
 router = APIRouter()
 
@@ -30,44 +46,33 @@ def health(home: TheHome) -> JSONResponse:
 def metrics(home: TheHome) -> Response:
     """Freshness and alerts, in Prometheus's text format."""
     registry = CollectorRegistry()
-
-    def gauge(name: str, meaning: str, label: str, values: dict[str, object]) -> None:
-        family = Gauge(f"iceblink_{name}", meaning, [label], registry=registry)
-        for key, value in values.items():
-            if isinstance(value, datetime):
-                family.labels(key).set(value.replace(tzinfo=UTC).timestamp())
-            elif isinstance(value, int):
-                family.labels(key).set(value)
-
-    products = {name: status.product(home, name) for name in home.enabled}
-    sources = {source.name: source for source in status.sources(home)}
-    for name, (attribute, meaning) in PRODUCT_GAUGES.items():
-        gauge(name, meaning, "product", {k: getattr(v, attribute) for k, v in products.items()})
-    for name, (attribute, meaning) in SOURCE_GAUGES.items():
-        gauge(name, meaning, "source", {k: getattr(v, attribute) for k, v in sources.items()})
-    problems: dict[str, object] = {name: len(each.problems) for name, each in sources.items()}
-    gauge("source_problems", "Problems in the last pull", "source", problems)
-    alerted = [alert.product for alert in active_alerts(home)]
-    gauge(
-        "alerts", "Alerts in force", "product", {n: alerted.count(n) for n in [*products, *alerted]}
-    )
-    waiting = Gauge("iceblink_undelivered_messages", "Messages not yet sent", registry=registry)
-    waiting.set(len(status.undelivered(home)))
-    Gauge("iceblink_simulated", "1 for simulated data", registry=registry).set(home.store.simulated)
+    readable = Gauge("iceblink_archive_up", "1 if the archive can be read", registry=registry)
+    with suppress(IceblinkError):
+        _measure(home, partial(Gauge, namespace="iceblink", registry=registry))
+        readable.set(1)
     return Response(generate_latest(registry), media_type=CONTENT_TYPE_LATEST)
 
 
-PRODUCT_GAUGES = {
-    "issued_timestamp_seconds": ("issued", "Date of the newest live issue"),
-    "next_due_timestamp_seconds": ("next_due", "When the next issue is due"),
-    "issue_overdue": ("overdue", "1 if an issue is overdue"),
-    "issue_degraded": ("degraded", "1 if the newest issue lacks inputs"),
-}
-SOURCE_GAUGES = {
-    "source_newest_timestamp_seconds": ("newest_value", "Time of the newest value"),
-    "source_pulled_timestamp_seconds": ("pulled", "Time of the last pull"),
-    "source_stale": ("stale", "1 if the newest value is too old"),
-}
+def _measure(home: Home, gauge: Callable[..., Gauge]) -> None:
+    states: dict[str, list[Any]] = {"source": status.sources(home)}
+    states["product"] = [status.product(home, name) for name in home.enabled]
+    for name, (label, attribute, meaning) in GAUGES.items():
+        family = gauge(name, meaning, [label])
+        for state in states[label]:
+            if (value := getattr(state, attribute)) is not None:
+                family.labels(state.name).set(_as_number(value))
+    alerted = Counter(alert.product for alert in active_alerts(home))
+    family = gauge("alerts", "Alerts in force", ["product"])
+    for name in {*home.enabled, *alerted}:
+        family.labels(name).set(alerted[name])
+    gauge("undelivered_messages", "Messages not yet sent").set(len(status.undelivered(home)))
+    gauge("simulated", "1 for simulated data").set(home.store.simulated)
+
+
+def _as_number(value: datetime | list[str] | bool) -> float:
+    if isinstance(value, datetime):
+        return value.replace(tzinfo=UTC).timestamp()
+    return len(value) if isinstance(value, list) else value
 
 
 def _needs_attention(home: Home) -> bool:

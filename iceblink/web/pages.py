@@ -86,7 +86,8 @@ def outlook(site: Site, query: Query) -> str:
         **_heading(site, shown, query),
         **_one_series(site, shown, query),
         alerts=in_force if is_latest else [],
-        maps=_maps(site, shown, query.valid),
+        step=(step := _step_shown(site.home, shown, query.valid)),
+        maps=_maps(site, shown, query.valid, step),
         overview=_overview(site, shown, query.valid),
         past=_past(site, replace(shown.query, issued=ALL)),
     )
@@ -184,16 +185,23 @@ def _panel(site: Site, kind: str, query: Query) -> Panel:
     return Panel(f"{chart.title}. {chart.subtitle}", *addresses)
 
 
-def _maps(site: Site, shown: Edition, valid: pd.Timestamp | None) -> list[Panel]:
+def _step_shown(home: Home, shown: Edition, valid: pd.Timestamp | None) -> int:
+    """The one asked for; else that under way, or for a past issue its first step ahead."""
+    begun = [time for time in shown.steps if shown.first_ahead <= time <= home.now()]
+    under_way = begun[-1] if begun and not _is_superseded(home, shown) else shown.first_ahead
+    return shown.steps.index(valid or under_way)
+
+
+def _maps(site: Site, shown: Edition, valid: pd.Timestamp | None, step: int) -> list[Panel]:
     """Each with all its steps, so that a slider can move through them."""
     kind = gallery.leading_kind(site.home, shown.query)
     if kind != "map":
         return [] if kind == "fan" else [_panel(site, kind, replace(shown.query, valid=valid))]
-    current, panels = shown.steps.index(valid or shown.first_ahead), []
+    panels = []
     for name in reversed(shown.fields):
         asked = [replace(shown.query, target=name, valid=time) for time in shown.steps]
         steps = [_panel(site, kind, each) for each in asked]
-        panels.append(replace(steps[current], steps=steps))
+        panels.append(replace(steps[step], steps=steps))
     return panels
 
 
@@ -207,15 +215,21 @@ def _one_series(site: Site, shown: Edition, query: Query) -> dict[str, Any]:
     series = {"query": chosen, "fan": _panel(site, "fan", whole), "table": None}
     with suppress(NotEnoughData):
         rows = timelines.timeline(site.home, whole).dropna(subset="q50")
-        times = rows["valid"] if site.is_served else ()
-        links = [site.link("outlook", replace(chosen, valid=time)) + "#series" for time in times]
+        ahead = rows["valid"] >= min(shown.first_ahead, rows["valid"].max())
         series |= {
-            "table": tables.steps_table(shown, rows, links),
+            "table": _steps(site, shown, chosen, rows[ahead]),
+            "before": _steps(site, shown, chosen, rows[~ahead]),
             "unit": words.unit(rows["unit"].iloc[0]),
             "evolution": _panel(site, "evolution", chosen),
             "usual": rows["usual"].notna().any() and _what_is_usual(shown),
         }
     return {"series": series}
+
+
+def _steps(site: Site, shown: Edition, query: Query, rows: pd.DataFrame) -> tables.Table:
+    times = rows["valid"] if site.is_served else ()
+    links = [site.link("outlook", replace(query, valid=time)) + "#changes" for time in times]
+    return tables.steps_table(shown, rows, links)
 
 
 def _what_is_usual(shown: Edition) -> str:
@@ -235,5 +249,6 @@ def _overview(
     links = [site.link("outlook", each) + "#series" for each in asked]
     one_time, one_unit = rows["valid"].nunique() == 1, rows["unit"].nunique() == 1
     caption = shown.when(rows["valid"].iloc[0]) if one_time else "Each target at its worst"
-    unit = f", in {words.unit(rows['unit'].iloc[0])}" if one_unit else ""
-    return {"table": tables.targets_table(shown, rows, links), "caption": caption + unit}
+    caption += f", in {words.unit(rows['unit'].iloc[0])}" if one_unit else ""
+    caption += ". For an area: at any one spot of it" if editions.GRAVEST in rows else ""
+    return {"table": tables.targets_table(shown, rows, links), "caption": caption}

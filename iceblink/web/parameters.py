@@ -15,7 +15,7 @@ MOST_ROWS = 20_000
 
 
 def _text(default: str | None, description: str) -> Any:
-    return Field(default, max_length=200, description=description)
+    return Field(default, max_length=200, pattern=r"^[^\x00]*$", description=description)
 
 
 def _home(request: Request) -> Home:

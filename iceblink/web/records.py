@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from iceblink.models.contract import LEVELS, QUANTILES
+from iceblink.models.scores import CRPS_WEIGHTS
 from iceblink.models.visibility.metrics import reliability
 from iceblink.service import skill
 from iceblink.service.home import Home
@@ -28,7 +29,7 @@ class Record:
     first: pd.Timestamp
     last: pd.Timestamp
     overall: pd.DataFrame
-    """The model's own rows: one for each kind of issue and unit, with a count of `issues`."""
+    """The model's own rows: one for each kind of issue and unit, with `issues, since, until`."""
     by_lead: pd.DataFrame
     """With the baselines' rows."""
     reliability: pd.DataFrame
@@ -51,7 +52,8 @@ def _record(home: Home, query: Query) -> Record:
     rows = skill.scored_rows(home, replace(query, issued=(dates[0], dates[-1])) if dates else query)
     own = rows[rows["model"] == query.model]
     overall = skill.summarise(product, own, ())
-    overall["issues"] = overall["kind"].map(own.groupby("kind")["issued"].nunique())
+    spans = own.groupby("kind")["issued"].agg(issues="nunique", since="min", until="max")
+    overall = overall.join(spans, on="kind")
     measure = next(name for name in MEASURES if name in overall)
     judge = _of_quantiles if measure == "crps_skill" else _of_the_event
     tables = [judge(part).assign(kind=kind) for kind, part in own.groupby("kind")]
@@ -61,10 +63,14 @@ def _record(home: Home, query: Query) -> Record:
 
 
 def _of_quantiles(rows: pd.DataFrame) -> pd.DataFrame:
-    """A value equal to a quantile, as in a sea with no ice, counts for whichever side suits it."""
+    """A value that equals some quantiles, as in a sea with no ice, is spread over their levels."""
     quantiles, observed = rows[list(QUANTILES)].to_numpy(), rows[["observed"]].to_numpy()
-    share = np.clip(LEVELS, (observed < quantiles).mean(0), (observed <= quantiles).mean(0))
-    return pd.DataFrame({"forecast": LEVELS, "observed": share, "count": len(rows)})
+    edges = np.append(0, CRPS_WEIGHTS.cumsum())
+    low, high = (
+        edges[under.sum(1), None] for under in (quantiles < observed, quantiles <= observed)
+    )
+    below = ((LEVELS - low) / np.maximum(high - low, 1e-9)).clip(0, 1)
+    return pd.DataFrame({"forecast": LEVELS, "observed": below.mean(0), "count": len(rows)})
 
 
 def _of_the_event(rows: pd.DataFrame) -> pd.DataFrame:

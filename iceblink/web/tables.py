@@ -60,14 +60,16 @@ def targets_table(shown: Edition, rows: pd.DataFrame, links: Sequence[str]) -> T
     names = [shown.names[target] for target in rows["target"]]
     units = [words.unit(unit) if rows["unit"].nunique() > 1 else "" for unit in rows["unit"]]
     times = [f"{time:%d %b %H:%M}" if rows["valid"].nunique() > 1 else "" for time in rows["valid"]]
-    return table({"Target": names, "UTC": times, **forecast_columns(rows), "Unit": units}, links)
+    columns = {"Target": names, "UTC": times, **forecast_columns(rows), "Unit": units}
+    # With a time and a chance as well, the range would not fit on a phone.
+    return table(columns | ({"80% range": ()} if GRAVEST in rows else {}), links)
 
 
 def steps_table(shown: Edition, rows: pd.DataFrame, links: Sequence[str]) -> Table:
     if words.is_monthly(shown.product):
-        first = {"Month": [shown.when(time) for time in rows["valid"]]}
+        first = {"Month": [f"{time:%b\xa0%Y}" for time in rows["valid"]]}
     else:
-        first = {"UTC": [f"{time:%d %b %H:%M}" for time in rows["valid"]]}
+        first = {"UTC": [f"{time:%d\xa0%b\xa0%H:%M}" for time in rows["valid"]]}
     return table({**first, **forecast_columns(rows)}, links)
 
 

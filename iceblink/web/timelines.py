@@ -6,7 +6,7 @@ import pandas as pd
 from iceblink.models.contract import LEVELS
 from iceblink.models.scores import NORMAL_QUANTILES
 from iceblink.service.home import Home
-from iceblink.storage import queries
+from iceblink.storage import points, queries
 from iceblink.storage.queries import Query
 from iceblink.web import words
 from iceblink.web.editions import Edition, edition, observations
@@ -14,7 +14,6 @@ from iceblink.web.memory import remembered
 
 USUAL = ["usual_low", "usual", "usual_high"]
 USUAL_YEARS, FEWEST_YEARS, STEPS_OF_HISTORY = 30, 10, 24
-SAME_CELL_DEGREES = 0.51
 
 
 @remembered(64)
@@ -36,15 +35,19 @@ def timeline(home: Home, query: Query) -> pd.DataFrame:
 
 def observed(home: Home, query: Query) -> "pd.Series[float]":
     """By valid time. A grid's observations are many, so only those scored are looked at."""
-    if edition(home, query).issue.grid_file is None:
+    if (file := edition(home, query).issue.grid_file) is None:
         rows = observations(home, query.product)
         return rows[rows["target"] == query.target].set_index("valid")["value"]
     scored = queries.scores(
         home.store, Query(query.product, query.target, query.model, query.issued)
     )
     if query.at is not None and len(scored):
-        apart = (scored[["lat", "lon"]] - np.array(query.at) + 180) % 360 - 180
-        scored = scored[(apart.abs() < SAME_CELL_DEGREES).all(axis=1)]
+        with points.opened(home.store, file) as grid:
+            cells = points.cells_of(
+                grid, scored["lat"].to_numpy(float), scored["lon"].to_numpy(float)
+            )
+            own = points.cells_of(grid, *np.array([query.at]).T)
+        scored = scored[(cells == own).all(axis=0)]
     return scored.astype({"observed": float}).groupby("valid")["observed"].median()
 
 

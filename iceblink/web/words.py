@@ -19,7 +19,7 @@ def unit(text: str) -> str:
 
 def decimals(largest: float) -> int:
     """Enough for values up to this size, and no more than a forecast can tell."""
-    return sum(abs(largest) < limit for limit in (100, 20, 0.1))
+    return sum(abs(largest) < limit for limit in (100, 20))
 
 
 def number(value: float | None, places: int = 2, signed: bool = False) -> str:
@@ -61,7 +61,11 @@ def longitude(degrees: float) -> str:
 
 def with_code(text: str) -> Markup:
     """Messages put commands in backticks."""
-    return Markup(re.sub(r"`([^`]*)`", r"<code>\1</code>", escape(text)))
+    return Markup(re.sub(r"`([^`]*)`", r"<code>\1</code>", str(escape(text))))
+
+
+def name_of(target: str) -> str:
+    return " ".join(capitalised(word) if word.isalpha() else word for word in target.split("-"))
 
 
 def capitalised(text: str) -> str:

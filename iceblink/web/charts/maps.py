@@ -1,6 +1,7 @@
 """Maps: of a grid's field or chances, and of targets that have places."""
 
-from collections.abc import Mapping
+import textwrap
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -143,9 +144,12 @@ def _colours(values: Array, diverging: bool = False) -> ScalarMappable:
     return ScalarMappable(BoundaryNorm(edges, colours.N, extend="both"), colours)
 
 
-def _sheet(globe: Globe, colours: ScalarMappable, label: str) -> tuple[Figure, Axes]:
-    figure = blank(0.75 + min(globe.tallness, 0.95) * (WIDTH_INCHES - 0.1))
+def _sheet(
+    globe: Globe, colours: ScalarMappable, label: str, key: Sequence[str] = ()
+) -> tuple[Figure, Axes]:
+    figure = blank(0.75 + 0.13 * len(key) + min(globe.tallness, 0.95) * (WIDTH_INCHES - 0.1))
     axes = figure.subplots()
+    axes.set_xlabel("\n".join(key), size=7)
     globe.draw(axes)
     figure.colorbar(colours, ax=axes, location="bottom", aspect=35, pad=0.02, label=label)
     return figure, axes
@@ -178,18 +182,18 @@ def _draw_places(
     globe = Globe(shapely.get_coordinates(list(shapes.values()))[:, ::-1])
     colours = _colours(values.to_numpy(), diverging)
     lacking = "; grey: no forecast" if len(values.dropna()) < len(places) else ""
-    figure, axes = _sheet(globe, colours, label + lacking)
+    # Regions are numbered, as their names would hide the map.
+    regions = [target for target, area in places.items() if area.outline.polygons]
+    numbers = {target: str(number) for number, target in enumerate(regions, 1)}
+    entries = (f"{numbers[target]} {places[target].title}" for target in regions)
+    key = textwrap.wrap(",  ".join(entry.replace(" ", "\xa0") for entry in entries), 92)
+    figure, axes = _sheet(globe, colours, label + lacking, key)
     for target, shape in shapes.items():
         value = values.get(target, np.nan)
         colour = NO_FORECAST if np.isnan(value) else colours.to_rgba(np.array(value))
         flat = shapely.transform(shape, lambda xy: np.column_stack(globe.project(*xy.T[::-1])))
-        _draw_shape(axes, flat, colour, _short_name(target))
+        _draw_shape(axes, flat, colour, numbers.get(target, ""))
     return figure
-
-
-def _short_name(target: str) -> str:
-    """Its number, if it has one: full names would hide the map."""
-    return next((word.lstrip("0") or "0" for word in target.split("-") if word.isdigit()), target)
 
 
 def _draw_shape(axes: Axes, shape: Any, colour: Any, name: str) -> None:

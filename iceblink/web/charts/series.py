@@ -98,6 +98,8 @@ def _draw_values(axes: Axes, rows: pd.DataFrame, shown: Edition) -> None:
     if rows["usual"].notna().any():
         edges = rows["usual_low"], rows["usual_high"]
         axes.fill_between(times, *edges, color="0.86", linewidth=0, label="Usual (8 years in 10)")
+        for edge in edges:
+            axes.plot(times, edge.where(ahead), ":", color="0.3", linewidth=0.6)
     for low, high in BANDS:
         label = "50, 80 and 90% ranges" if low == "q05" else None
         axes.fill_between(times, rows[low], rows[high], color=BLUE, alpha=0.22, lw=0, label=label)
