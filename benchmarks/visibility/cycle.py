@@ -45,7 +45,7 @@ def variables(server, home):
 
 
 def usage(pid):
-    """Resident megabytes and CPU seconds of a process and of each of its descendants."""
+    """Resident megabytes, with shared pages counted in full, and CPU seconds of a process tree."""
     with suppress(OSError):
         stat = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
         ticks = int(stat[11]) + int(stat[12])

@@ -75,6 +75,7 @@ def declare(options: Options) -> Product:
         alert_footer=FOOTER,
         alert_picture=lambda outlook: _picture(outlook, areas()),
         metrics=metrics.scores,
+        areas=lambda view: areas(),
         estimate=lambda path, job: _estimate(path, job, options),
     )
 

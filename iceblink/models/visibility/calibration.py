@@ -16,7 +16,7 @@ from iceblink.models.visibility import bands, features, levels
 
 LEADS = np.arange(0, 73, 6)
 EAST, NORTH, MODEL_VISIBILITY = "wind_east_ms", "wind_north_ms", "model_visibility_km"
-FEWEST_PAIRS, FEWEST_LOW_PAIRS, MOST_PAIRS = 1000, 50, 60_000
+FEWEST_PAIRS, FEWEST_LOW_PAIRS, MOST_PAIRS = 1000, 50, 50_000
 FOLDS, LEAD_SMOOTHING_HOURS, PAIRS_BEHIND_THE_PRIOR = 3, 12, 100
 TRUST_AT_ONCE, TRUST_LASTS_HOURS = 0.95, 200
 EFFORT = 0.6

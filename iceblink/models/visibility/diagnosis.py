@@ -19,17 +19,17 @@ from iceblink.models.networks.samples import Samples
 from iceblink.models.networks.trainer import Training, predict, train
 from iceblink.models.visibility import bands, features, levels
 
-FEWEST_REPORTS, MOST_REPORTS = 100, 120_000
+FEWEST_REPORTS, MOST_REPORTS = 100, 50_000
 MEMBERS, WIDTH, BATCH, STEPS = 3, 32, 256, 2000
 NETWORK_SHARE = 0.2
 HIDDEN_SHARE = {"local/": 0.25, "around/": 0.15, "surface/": 0.3}
 HIDDEN_SHARE_OF_A_READING = 0.01
 READINGS = (("humidity", "dryness", "dew"), ("air", "thaw", "dew"), ("wind",), ("pressure",))
-ROWS_AT_ONCE = 50_000
+ROWS_AT_ONCE = 25_000
 
 
 def fit_diagnosis(reports: pd.DataFrame, seed: int, effort: float = 1.0) -> Arrays:
-    """`effort` scales the number of trees and of training steps."""
+    """`effort` scales the number of trees, of training steps and, above 1, of reports used."""
     rows = np.flatnonzero(reports[features.HUMIDITY].notna())
     if len(rows) < FEWEST_REPORTS:
         raise NotEnoughData(
@@ -37,7 +37,7 @@ def fit_diagnosis(reports: pd.DataFrame, seed: int, effort: float = 1.0) -> Arra
             f"{len(rows)}; run `iceblink ingest ghcnh` or `iceblink ingest reports FILE`"
         )
     random = np.random.default_rng(seed)
-    rows = random.permutation(rows)[:MOST_REPORTS]
+    rows = random.permutation(rows)[: round(MOST_REPORTS * max(effort, 1))]
     sites = features.busiest_sites(reports)
     columns = {name: values[rows] for name, values in _columns(reports, sites).items()}
     names, possible = features.informative(columns), levels.possible_levels(reports)[rows]

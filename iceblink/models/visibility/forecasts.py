@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from iceblink.errors import NotEnoughData
-from iceblink.models.arrays import Array, unnest
+from iceblink.models.arrays import Array, Arrays, unnest
 from iceblink.models.contract import OPERATIONAL, Forecast, Job, Model, View, monthly
 from iceblink.models.visibility import calibration, dbn, features, fits, humidity, levels, weather
 from iceblink.models.visibility.calibration import LEADS
@@ -18,6 +18,7 @@ from iceblink.models.visibility.network import infer_level
 
 HOUR, DAY, STEP = pd.Timedelta(hours=1), pd.Timedelta(days=1), pd.Timedelta(hours=6)
 ONE_HOT = np.eye(levels.COUNT, dtype=np.float32)
+CELLS_AT_ONCE = 3800
 UNAIDED_TRUST = 0.5
 """The children's weight when no diagnosis corrects their overstatement."""
 
@@ -88,6 +89,20 @@ def _beliefs(job: Job, until: pd.Timestamp, trust: float) -> Array:
     return dbn.forward(at_noon @ transition, transition, evidence)[0]
 
 
+def _calibrated(job: Job, rows: pd.DataFrame, fitted: Arrays) -> Array:
+    """A run's chances, as (leads, cells, levels). A block of cells at a time bounds the memory."""
+    start, knowledge = (
+        _beliefs(job, job.view.issued, fits.CHILDREN_TRUST)[-1],
+        fits.Knowledge.of(job),
+    )
+    chances = np.empty((len(LEADS), *start.shape), np.float32)
+    for _, block in rows.groupby(rows["track"] // CELLS_AT_ONCE):
+        cells = block["track"].unique()
+        guess = knowledge.guess(block, len(LEADS), start[cells])
+        chances[:, cells] = calibration.calibrate(fitted, guess).reshape(len(LEADS), len(cells), -1)
+    return chances
+
+
 @dataclass(frozen=True)
 class _Issuer:
     area_weights: AreaWeights
@@ -149,9 +164,7 @@ class _Issuer:
         mapping, matched = view.once(fits.recent_humidity)[provider]
         pairs = int(fitted["pairs"])
         rows = _with_humidity(view.once(_run_rows), fitted["humidity"] if pairs else mapping)
-        start = _beliefs(job, view.issued, fits.CHILDREN_TRUST)[-1]
-        guess = fits.Knowledge.of(job).guess(rows, len(LEADS), start)
-        forecast = self.forecast(view, calibration.calibrate(fitted, guess))
+        forecast = self.forecast(view, _calibrated(job, rows, fitted))
         note = f"Calibrated on {pairs} forecast-report pairs." if pairs else (
             f"Not calibrated yet ({int(fitted['waiting'])} forecast-report pairs): "
             "the spread widens with lead instead."
