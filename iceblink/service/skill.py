@@ -33,14 +33,14 @@ def skill(
     return summarise(product, scored_rows(home, query), by)
 
 
-def scored_rows(home: Home, query: Query) -> pd.DataFrame:
+def scored_rows(home: Home, query: Query, extras: bool = True) -> pd.DataFrame:
     """Those of the query's model and the baselines, each beside the first baseline's."""
     product = home.product(query.product)
-    rows = queries.scores(home.store, query, product.baselines)
+    rows = queries.scores(home.store, query, product.baselines, extras)
     if rows.empty or query.model not in (ALL, *rows["model"].unique()):
         if (respelled := _respelled(home, query)) == query:
             raise NotEnoughData(f"no such {product.name} forecast has met its observation yet")
-        return scored_rows(home, respelled)
+        return scored_rows(home, respelled, extras)
     baseline = rows[rows["model"] == product.baselines[0]].set_index(CASE)
     beside = baseline if product.metrics else baseline[[*DISTRIBUTION, "crps"]]
     joined = rows.join(beside.add_prefix("baseline_"), on=CASE)

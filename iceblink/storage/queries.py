@@ -92,9 +92,13 @@ def grid(store: Store, query: Query, names: Sequence[str] | None = None) -> xr.D
         return chosen.load().assign_coords(issued=issue.issued)
 
 
-def scores(store: Store, query: Query, beside: Sequence[str] = ()) -> pd.DataFrame:
+def scores(
+    store: Store, query: Query, beside: Sequence[str] = (), extras: bool = True
+) -> pd.DataFrame:
     """Scored rows, with those of the models `beside`. Live forecasts and hindcasts both appear."""
-    return read_rows(store, _scores(query, beside))
+    chosen = _scores(query, beside)
+    kept = [column for column in chosen.selected_columns if extras or column.name != "extras"]
+    return read_rows(store, chosen.with_only_columns(*kept))
 
 
 def count_scores(store: Store, query: Query, beside: Sequence[str] = ()) -> int:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -83,7 +82,7 @@ def _foremost(shown: Edition, known: list[str]) -> str:
 def observations(home: Home, product: str) -> pd.DataFrame:
     with suppress(NotEnoughData), points.NETCDF:
         return verifying.observations(home, product)
-    return pd.DataFrame({"target": [], "valid": pd.DatetimeIndex([]), "value": []})
+    return pd.DataFrame({"target": "", "valid": pd.DatetimeIndex([]), "value": 0.0})
 
 
 @remembered(8)
@@ -123,15 +122,15 @@ def _edition(home: Home, query: Query) -> Edition:
 
 
 def _names(product: Product, series: pd.DataFrame, places: Mapping[str, Area]) -> dict[str, str]:
-    issued = set(series["target"])
-    declared = [target for target in (*product.targets, *places) if target in issued]
-    by_number = sorted(issued, key=lambda name: re.sub(r"\d+", lambda n: n[0].zfill(9), name))
+    """In the product's own order; failing that, regions first and then by name."""
     own = series.reindex(columns=["target", "name"]).dropna().set_index("target")["name"].to_dict()
-    titles = {target: area.title for target, area in places.items()}
-    return {
-        target: own.get(target) or titles.get(target) or words.name_of(target)
-        for target in (*declared, *by_number)
+    titles = {target: area.title for target, area in places.items()} | own
+    names = {
+        target: titles.get(target) or words.name_of(target) for target in set(series["target"])
     }
+    regions = {target for target, area in places.items() if area.outline.polygons}
+    others = sorted(names, key=lambda target: (target not in regions, names[target], target))
+    return {target: names[target] for target in (*product.targets, *others) if target in names}
 
 
 def _credits(home: Home, issue: Issue) -> list[str]:

@@ -71,7 +71,9 @@ def front(site: Site) -> str:
     except NotEnoughData as error:
         return site.render("message", heading="No forecasts yet", text=str(error))
     cards = [_card(site, name) for name in home.enabled]
-    return site.render("front", alerts=in_force, sources=sources, cards=cards)
+    # Without this, the absence of alerts would read as an all-clear.
+    unwatched = [card["product"].title for card in cards if not _is_watched(home, card["status"])]
+    return site.render("front", alerts=in_force, sources=sources, cards=cards, unwatched=unwatched)
 
 
 def outlook(site: Site, query: Query) -> str:
@@ -130,6 +132,11 @@ PRODUCT_PAGES: dict[str, Callable[[Site, Query], str]] = {
     "skill": skill,
     "origin": origin,
 }
+
+
+def _is_watched(home: Home, state: status.ProductStatus) -> bool:
+    calendar = home.product(state.name).calendar
+    return bool(state.issued and home.now() < calendar.superseded_at(pd.Timestamp(state.issued)))
 
 
 def _has_issues(home: Home, name: str) -> bool:

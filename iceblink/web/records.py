@@ -15,7 +15,7 @@ from iceblink.storage.queries import ALL, Query
 from iceblink.web.editions import CHANCES, GRAVEST
 from iceblink.web.memory import remembered
 
-RECENT_ISSUES = 120
+RECENT_ISSUES, MOST_SCORES = 120, 100_000
 # A capped report ("10 km or more") spoils the CRPS, but not the score of the gravest event.
 MEASURES = {
     f"brier_skill_{CHANCES[GRAVEST]:g}km": f"Brier score for under {CHANCES[GRAVEST]:g} km",
@@ -35,6 +35,7 @@ class Record:
     reliability: pd.DataFrame
     """`kind, forecast, observed, count`: of the gravest event, or else of the quantiles."""
     measure: str
+    targets: list[str]
 
     @property
     def of_events(self) -> bool:
@@ -48,18 +49,39 @@ def record(home: Home, query: Query) -> Record:
 @remembered(64)
 def _record(home: Home, query: Query) -> Record:
     product = home.product(query.product)
-    dates = queries.dates(home.store, product.name, query.model, scored=True)[-RECENT_ISSUES:]
-    rows = skill.scored_rows(home, replace(query, issued=(dates[0], dates[-1])) if dates else query)
+    rows = skill.scored_rows(home, _recent(home, query), extras=product.metrics is not None)
     own = rows[rows["model"] == query.model]
-    overall = skill.summarise(product, own, ())
-    spans = own.groupby("kind")["issued"].agg(issues="nunique", since="min", until="max")
-    overall = overall.join(spans, on="kind")
+    # Months that had passed at the issue are easier, and would flatter the outlook.
+    ahead = own[own["valid"] >= own["issued"]]
+    ahead = ahead if len(ahead) else own
+    spans = ahead.groupby("kind")["issued"].agg(issues="nunique", since="min", until="max")
+    overall = skill.summarise(product, ahead, ()).join(spans, on="kind")
     measure = next(name for name in MEASURES if name in overall)
     judge = _of_quantiles if measure == "crps_skill" else _of_the_event
-    tables = [judge(part).assign(kind=kind) for kind, part in own.groupby("kind")]
-    span, by_lead = own["issued"].agg(["min", "max"]), skill.summarise(product, rows, ["lead"])
-    named = query if query.target is None else replace(query, target=rows["target"].iloc[0])
-    return Record(named, span["min"], span["max"], overall, by_lead, pd.concat(tables), measure)
+    targets = sorted(own["target"].unique())
+    return Record(
+        query=query if query.target is None else replace(query, target=targets[0]),
+        first=own["issued"].min(),
+        last=own["issued"].max(),
+        overall=overall,
+        by_lead=skill.summarise(product, rows, ["lead"]),
+        reliability=pd.concat(
+            judge(part).assign(kind=kind) for kind, part in ahead.groupby("kind")
+        ),
+        measure=measure,
+        targets=targets,
+    )
+
+
+def _recent(home: Home, query: Query) -> Query:
+    """As many of the latest scored issues as a page can sum up in a few seconds."""
+    dates = queries.dates(home.store, query.product, query.model, scored=True)[-RECENT_ISSUES:]
+    while dates:
+        query = replace(query, issued=(dates[0], dates[-1]))
+        if len(dates) == 1 or queries.count_scores(home.store, query) <= MOST_SCORES:
+            break
+        dates = dates[len(dates) // 2 :]
+    return query
 
 
 def _of_quantiles(rows: pd.DataFrame) -> pd.DataFrame:

@@ -13,6 +13,7 @@ from iceblink.web.editions import Edition, edition, observations
 from iceblink.web.memory import remembered
 
 USUAL = ["usual_low", "usual", "usual_high"]
+IDENTITY = ["target", "definition"]
 USUAL_YEARS, FEWEST_YEARS, STEPS_OF_HISTORY = 30, 10, 24
 
 
@@ -35,9 +36,12 @@ def timeline(home: Home, query: Query) -> pd.DataFrame:
 
 def observed(home: Home, query: Query) -> "pd.Series[float]":
     """By valid time. A grid's observations are many, so only those scored are looked at."""
-    if (file := edition(home, query).issue.grid_file) is None:
-        rows = observations(home, query.product)
-        return rows[rows["target"] == query.target].set_index("valid")["value"]
+    shown = edition(home, query)
+    if (file := shown.issue.grid_file) is None:
+        rows, own = observations(home, query.product), shown.series["target"] == query.target
+        # A target that has since been defined otherwise is no longer what was forecast.
+        keys = list(shown.series.columns.intersection(rows.columns).intersection(IDENTITY))
+        return rows.merge(shown.series.loc[own, keys][:1], on=keys).set_index("valid")["value"]
     scored = queries.scores(
         home.store, Query(query.product, query.target, query.model, query.issued)
     )
@@ -46,8 +50,8 @@ def observed(home: Home, query: Query) -> "pd.Series[float]":
             cells = points.cells_of(
                 grid, scored["lat"].to_numpy(float), scored["lon"].to_numpy(float)
             )
-            own = points.cells_of(grid, *np.array([query.at]).T)
-        scored = scored[(cells == own).all(axis=0)]
+            asked = points.cells_of(grid, *np.array([query.at]).T)
+        scored = scored[(cells == asked).all(axis=0)]
     return scored.astype({"observed": float}).groupby("valid")["observed"].median()
 
 

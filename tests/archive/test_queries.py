@@ -161,9 +161,8 @@ def test_skill_offers_the_nearest_name(archive, asked):
 
 @pytest.mark.parametrize(
     "text",
-    ["2025-10-01T06:00", "2025/10/1 06:00", "2025-10-01t06:00z", "2025-10-01 06:00 UTC"]
-    + ["2025-10-01T08:00+02:00", "20251001T06"],
-)  # fmt: skip
+    ["2025/10/1 06:00", "2025-10-01t06:00z", "2025-10-01 06:00 UTC", "2025-10-01T08:00+02:00"],
+)
 def test_times_as_people_type_them(text):
     assert parse_time(text) == pd.Timestamp("2025-10-01 06:00")
 

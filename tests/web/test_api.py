@@ -126,10 +126,12 @@ def test_monitoring_follows_the_status(river, client_of):
     assert client.get("/health").json() == {"status": "ok"}
     assert gauges(client)["iceblink_issued_timestamp_seconds"] == 1583020800
     assert gauges(client)["iceblink_issue_overdue"] == gauges(client)["iceblink_source_stale"] == 0
+    assert "No current forecast" not in client.get("/").text
     client.app.state.home = at(river, "2020-09-20")
     assert client.get("/health").json() == {"status": "attention"}
     assert gauges(client)["iceblink_issue_overdue"] == gauges(client)["iceblink_source_stale"] == 1
     assert client.get("/api/status").json()["products"][0]["overdue"] is True
+    assert "No current forecast to judge by: River discharge" in client.get("/").text
 
 
 def test_a_failure_shows_no_traceback(client, monkeypatch):

@@ -104,7 +104,8 @@ def test_a_fifth_product_has_pages_with_its_past_issues_and_skill(visit, river, 
 
 def test_the_static_copy_works_from_its_folder(visit, river, tmp_path):
     publish(river, folder := tmp_path / "site")
-    assert len(pages := list(folder.glob("*.html"))) == 6
+    pages = list(folder.glob("*.html"))
+    assert len(pages) == 6
     for path in pages:
         visit.open(path.as_uri())
         links = visit.page.evaluate("[...document.links].map(a => a.getAttribute('href'))")

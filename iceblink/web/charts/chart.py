@@ -26,7 +26,7 @@ STYLE: dict[Any, Any] = {
     "legend.fontsize": 8.5,
     "legend.frameon": False,
     "legend.columnspacing": 1.2,
-    "legend.handlelength": 1.6,
+    "legend.handlelength": 2.3,
     # Names come from users' files, and a dollar sign in one is no formula.
     "text.parse_math": False,
 }

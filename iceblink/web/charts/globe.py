@@ -94,7 +94,8 @@ class Globe:
         least, most = self.limits.T
         room = np.array([0.045, 0.025 / self.tallness]) * (most - least)
         inside = points[((least + room < points) & (points < most - room)).all(axis=1)]
-        if len(inside) > 1:
+        taken = np.reshape([text.get_position() for text in axes.texts], (-1, 2))
+        if len(inside) > 1 and not (np.abs(taken - inside[0]) < 1.8 * room).all(axis=1).any():
             axes.text(*inside[0], name, size=7, color="0.25", ha="center", va="center", zorder=4)
 
 

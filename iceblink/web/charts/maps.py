@@ -118,8 +118,8 @@ def _draw_reports(axes: Axes, reports: pd.DataFrame) -> None:
 
 def _field_map(home: Home, shown: Edition, query: Query) -> Chart:
     name, valid = f"{query.target}_q50", query.valid or shown.first_ahead
-    every_step = _variables(home, shown.query, name)[name]
-    data = every_step.sel(valid=valid)
+    medians = _variables(home, shown.query, *(f"{field}_q50" for field in shown.fields))
+    data = medians[name].sel(valid=valid)
     if not data.notnull().any():
         raise NotEnoughData(f"this issue has no {query.target} for {shown.when(valid)}")
 
@@ -127,8 +127,9 @@ def _field_map(home: Home, shown: Edition, query: Query) -> Chart:
         seen = _scored(home, replace(query, valid=valid))
         label = f"Median ({words.unit(data.attrs.get('units', ''))})"
         dots = "; dots: observed" if len(seen) else ""
-        # One scale for all steps, so that stepping through them shows what changes.
-        return _draw_field(data, _colours(every_step.to_numpy()), seen, label + dots)
+        # One scale for all steps and all fields of a unit, so that they can be compared.
+        alike = medians.filter_by_attrs(units=data.attrs.get("units")).to_array().to_numpy()
+        return _draw_field(data, _colours(alike), seen, label + dots)
 
     title = f"{words.capitalised(shown.fields[str(query.target)])}, {shown.when(valid)}"
     credits = [*shown.credits, COAST_CREDIT]
@@ -136,8 +137,8 @@ def _field_map(home: Home, shown: Edition, query: Query) -> Chart:
 
 
 def _colours(values: Array, diverging: bool = False) -> ScalarMappable:
-    low, high = np.nanpercentile(values, [1, 99])
-    if diverging := diverging or low < 0 < max(high, -low / 10) or low < high == 0:
+    low, high = np.nanpercentile(values, [2.5, 97.5])
+    if diverging := diverging or low < 0:
         low, high = -max(-low, high), max(-low, high)
     edges = MaxNLocator(12, steps=[1, 2, 2.5, 5, 10], symmetric=diverging).tick_values(low, high)
     colours = colormaps["RdBu_r" if diverging else "viridis"]
@@ -183,7 +184,7 @@ def _draw_places(
     colours = _colours(values.to_numpy(), diverging)
     lacking = "; grey: no forecast" if len(values.dropna()) < len(places) else ""
     # Regions are numbered, as their names would hide the map.
-    regions = [target for target, area in places.items() if area.outline.polygons]
+    regions = sorted(target for target, area in places.items() if area.outline.polygons)
     numbers = {target: str(number) for number, target in enumerate(regions, 1)}
     entries = (f"{numbers[target]} {places[target].title}" for target in regions)
     key = textwrap.wrap(",  ".join(entry.replace(" ", "\xa0") for entry in entries), 92)

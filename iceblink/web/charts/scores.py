@@ -3,6 +3,9 @@
 from functools import partial
 from itertools import cycle
 
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
@@ -14,8 +17,9 @@ from iceblink.web.charts.chart import BLUE, GREEN, INK, PINK, Chart, blank, lege
 from iceblink.web.editions import CHANCES, GRAVEST, Edition, edition
 from iceblink.web.records import MEASURES, Record, record
 
+MARKERS = {BLUE: "o", GREEN: "s", PINK: "^"}
 DASHES = {"live": "-", "hindcast": "--"}
-WORST_SKILL_SHOWN = -1.0
+FEW_CASES = 12
 
 
 def skill(home: Home, query: Query) -> Chart:
@@ -32,36 +36,39 @@ def reliability(home: Home, query: Query) -> Chart:
 
 
 def _scope(shown: Edition, past: Record) -> str:
-    target = past.query.target
-    subject = "all targets" if target is None else shown.names.get(target, target)
-    span = f"{shown.when(past.first)} to {shown.when(past.last)}"
+    target, *others = past.targets
+    subject = "all targets" if others else shown.names.get(target, target)
+    span = " to ".join(f"{date:%Y-%m-%d}" for date in (past.first, past.last))
     return f"{words.capitalised(past.query.model)}, {subject}; issues of {span}"
 
 
 def _draw_skill(product: Product, past: Record) -> Figure:
     figure, measure, first = blank(3.6), past.measure, product.baselines[0]
-    axes = figure.subplots()
-    colours = dict(zip(product.baselines[1:], cycle((GREEN, PINK)))) | {past.query.model: BLUE}
+    axes, own = figure.subplots(), past.query.model
+    colours = dict(zip(product.baselines[1:], cycle((GREEN, PINK)))) | {own: BLUE}
     axes.axhline(0, color=INK, linewidth=1, label=f"{first} (the yardstick)")
     for (model, kind, _), rows in past.by_lead.groupby(["model", "kind", "unit"]):
-        if (colour := colours.get(str(model))) and rows[measure].notna().any():
-            style = (
-                f"{'o' if colour == BLUE else 's' if colour == GREEN else '^'}{DASHES[str(kind)]}"
-            )
-            axes.plot(
-                rows["lead"], rows[measure], style, c=colour, ms=3.5, label=f"{model}, {kind}"
-            )
-        interval = rows.reindex(columns=[f"{measure}_low", f"{measure}_high"]).to_numpy(float)
-        if colour == BLUE and (interval[:, 0] < interval[:, 1]).any():
-            axes.fill_between(rows["lead"], *interval.T, fc=BLUE, alpha=0.15, label="90% interval")
-    axes.set_xlabel(f"Lead ({product.calendar.lead_unit})")
+        if model in colours and rows[measure].notna().any():
+            _draw_curve(axes, rows, measure, colours[str(model)], str(kind))
+    few = past.by_lead[past.by_lead["count"].lt(FEW_CASES) & past.by_lead["model"].eq(own)]
+    axes.plot(few["lead"], few[measure], "o", color=BLUE, markerfacecolor="white", markersize=4.5)
+    caution = f"; hollow: under {FEW_CASES} cases" if len(few) else ""
+    axes.set_xlabel(f"Lead ({product.calendar.lead_unit}){caution}")
     axes.set_ylabel(f"Gain in {MEASURES[measure]}")
-    axes.set_ylim(bottom=max(axes.get_ylim()[0], WORST_SKILL_SHOWN))
+    axes.set_ylim(*np.clip(axes.get_ylim(), -1, 1))
     axes.xaxis.set_major_locator(MaxNLocator(8, integer=True, steps=[1, 1.2, 2, 3, 6, 10]))
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     axes.grid()
     legend_above(axes, columns=2)
     return figure
+
+
+def _draw_curve(axes: Axes, rows: pd.DataFrame, measure: str, colour: str, kind: str) -> None:
+    style, label = MARKERS[colour] + DASHES[kind], f"{rows['model'].iloc[0]}, {kind}"
+    axes.plot(rows["lead"], rows[measure], style, color=colour, markersize=3.5, label=label)
+    low, high = rows.reindex(columns=[f"{measure}_low", f"{measure}_high"]).to_numpy(float).T
+    if colour == BLUE and (low < high).any():
+        axes.fill_between(rows["lead"], low, high, fc=BLUE, alpha=0.15, label="90% interval")
 
 
 def _draw_reliability(past: Record) -> Figure:

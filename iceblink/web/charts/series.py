@@ -135,7 +135,7 @@ def _scale(axes: Axes, unit: str, logarithmic: bool) -> None:
         axes.yaxis.set_minor_locator(NullLocator())
         axes.set_ylim(0.04, 80)
     else:
-        axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        axes.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 2.5, 5, 10]))
 
 
 def _draw_evolution(shown: Edition, rows: pd.DataFrame) -> Figure:
@@ -154,6 +154,8 @@ def _draw_evolution(shown: Edition, rows: pd.DataFrame) -> Figure:
     _scale(axes, words.unit(rows["unit"].iloc[0]), set(CHANCES) <= set(rows))
     monthly = words.is_monthly(shown.product)
     time_axis(axes, monthly)
+    if not monthly and len(rows) <= 7:
+        axes.set_xticks(times)
     axes.set_xlabel("Issue" if monthly else "Issue (UTC)")
     axes.grid(axis="y")
     legend_above(axes, columns=2)
