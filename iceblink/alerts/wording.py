@@ -64,6 +64,9 @@ def _body(envelope: Envelope, ordered: Sequence[News], shown: int) -> str:
 
 
 def _line(item: News) -> str:
-    # Names come from users' files; a line break in one must not forge a line of its own.
-    line = " ".join(f"{LABELS[item.change]} {item.text} [{item.rule}]".split())
-    return line.encode()[:LONGEST_LINE_BYTES].decode(errors="ignore")
+    return cut(f"{LABELS[item.change]} {item.text} [{item.rule}]", LONGEST_LINE_BYTES)
+
+
+def cut(text: str, max_bytes: int) -> str:
+    """As one line: a line break in a user's name for something must not forge another."""
+    return " ".join(text.split()).encode()[:max_bytes].decode(errors="ignore")

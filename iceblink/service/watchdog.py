@@ -11,7 +11,7 @@ from sqlmodel import Session, col, select
 
 from iceblink.alerts.changes import CLEAR, ONSET, News
 from iceblink.alerts.outbox import EXPIRED
-from iceblink.alerts.wording import counted
+from iceblink.alerts.wording import counted, cut
 from iceblink.models.contract import OPERATIONAL
 from iceblink.service import status
 from iceblink.service.alerting import enqueue
@@ -104,15 +104,17 @@ def _news(session: Session, destination: str, current: Mapping[str, str]) -> lis
 
 def _message(home: Home, destination: str, items: list[News]) -> Message:
     now, reference = home.now(), uuid4().hex[:8]
-    lines = [" ".join([LABELS[item.change], *item.text.split()]) for item in items]
+    lines = [f"{LABELS[item.change]} {item.text}" for item in items]
     ending = f"This message expires {now + MESSAGE_LIFE:%Y-%m-%d %H:%M} UTC. Ref {reference}"
     mark = "SIMULATED " if home.settings.simulated else ""
+    subject = f"{mark}iceblink watchdog: {counted(items, LABELS)}"
+    room = home.settings.destinations[destination].max_bytes - len(subject + ending) - 3
     return Message(
         reference=reference,
         topic=TOPIC,
         destination=destination,
-        subject=f"{mark}iceblink watchdog: {counted(items, LABELS)}",
-        body="\n".join([*lines, "", ending]),
+        subject=subject,
+        body="\n".join([*(cut(line, room // len(lines) - 1) for line in lines), "", ending]),
         created=now,
         expires=now + MESSAGE_LIFE,
     )

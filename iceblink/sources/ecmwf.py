@@ -1,6 +1,7 @@
 """ECMWF's open IFS forecasts at 0.25 degrees."""
 
 import json
+from dataclasses import replace
 
 import pandas as pd
 
@@ -51,4 +52,5 @@ CENTRE = Centre(
     paths=paths,
     parse_index=parse_index,
 )
-SOURCE = weather_source(CENTRE, Options, "ECMWF open data, CC BY 4.0")
+# Old data are no fault here: nothing is pulled for as long as GFS has each run.
+SOURCE = replace(weather_source(CENTRE, Options, "ECMWF open data, CC BY 4.0"), stale_after=None)
