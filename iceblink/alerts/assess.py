@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-import numpy as np
 import pandas as pd
 
 from iceblink.alerts.rules import Rule
@@ -44,11 +43,10 @@ def assess_quantiles(
     rows = _coming_rows(rule, outlook)
     limits = thresholds(rows) if thresholds else _thresholds(rule, rows, outlook)
     rows = rows.assign(threshold=pd.Series(limits, rows.index, float)).dropna(subset="threshold")
+    rows["threshold"] += -rule.margin if rule.looks_low else rule.margin
     chance = probability_beyond(
         rows[list(QUANTILES)].to_numpy(float), rows["threshold"].to_numpy(float), rule.looks_low
     )
-    if rule.ignore_below is not None:
-        chance = np.where(rows["threshold"] < rule.ignore_below, 0.0, chance)
     rows = rows.assign(chance=chance, percent=(100 * chance).round())
     ranked = rows.sort_values(["percent", "lead"], ascending=[False, True])
     return [
@@ -67,12 +65,8 @@ def _coming_rows(rule: Rule, outlook: Outlook) -> pd.DataFrame:
     return rows[chosen]
 
 
-def _percentile(rule: Rule) -> float | None:
-    return rule.below_percentile if rule.looks_low else rule.above_percentile
-
-
 def _thresholds(rule: Rule, rows: pd.DataFrame, outlook: Outlook) -> list[float | None]:
-    percentile = _percentile(rule)
+    percentile = rule.percentile
     if percentile is None:
         return [rule.below if rule.looks_low else rule.above] * len(rows)
     past = outlook.history()
@@ -84,13 +78,14 @@ def _thresholds(rule: Rule, rows: pd.DataFrame, outlook: Outlook) -> list[float 
 
 def _describe(rule: Rule, row: pd.Series, outlook: Outlook) -> str:
     side = "below" if rule.looks_low else "above"
-    percentile = _percentile(rule)
+    percentile = rule.percentile
     origin = ""
     if percentile is not None:
         name = {0.0: "record low", 100.0: "record high"}.get(
             percentile, f"percentile {percentile:g}"
         )
-        origin = f" (the month's {name})"
+        past = f"{rule.margin:g} past " if rule.margin else ""
+        origin = f" ({past}the month's {name})"
     place = f"{row['target']} {row.dropna().get('name', '')}".strip()
     return (
         f"{place}, {outlook.label(row['valid'])}: {row['chance']:.0%} chance {side} "

@@ -37,8 +37,8 @@ class Rule(Section):
     probability: Annotated[float, Field(gt=0, le=1)] = 0.5
     clear_below: Probability | None = None
     worsen_by: Annotated[float, Field(gt=0, le=1)] = 0.2
-    ignore_below: float | None = None
-    """A percentile smaller than this is no event: a sea at zero cannot set a record low."""
+    margin: Annotated[float, Field(ge=0)] = 0
+    """By how much, in the product's unit, the threshold must be passed."""
     options: dict[str, float] = Field(default_factory=dict)
     """What only one product understands."""
     to: tuple[str, ...] = ()
@@ -54,6 +54,10 @@ class Rule(Section):
     @property
     def looks_low(self) -> bool:
         return self.below is not None or self.below_percentile is not None
+
+    @property
+    def percentile(self) -> float | None:
+        return self.below_percentile if self.looks_low else self.above_percentile
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:

@@ -25,7 +25,8 @@ RECORD_LOW = Rule(
     below_percentile=0,
     within=3,
     probability=0.66,
-    ignore_below=0.01,
+    # A sea that sits at zero, or is full, sets no record that means anything.
+    margin=0.01,
 )
 
 

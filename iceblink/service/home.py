@@ -140,6 +140,6 @@ def _same(first: str, second: str) -> bool:
 
 
 def _changed(default: Rule | None, table: dict[str, Any]) -> Rule:
-    replaced = {*THRESHOLDS, "ignore_below"} if table.keys() & THRESHOLDS else set()
+    replaced = {*THRESHOLDS, "margin"} if table.keys() & THRESHOLDS else set()
     kept = default.model_dump(exclude_unset=True, exclude=replaced) if default else {}
     return Rule.model_validate(kept | table)

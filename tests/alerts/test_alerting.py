@@ -2,14 +2,17 @@ import json
 import logging
 from datetime import datetime
 
+import pandas as pd
 import pytest
 from sqlmodel import select
 from support import at, discharge, free_port, publish, run_cycle
 
-from iceblink.alerts.assess import Finding
+from iceblink.alerts.assess import Finding, Outlook, assess_quantiles
 from iceblink.alerts.changes import News, Told, news
 from iceblink.alerts.rules import Rule
 from iceblink.alerts.wording import Envelope, compose
+from iceblink.models.contract import DISTRIBUTION, Forecast
+from iceblink.products.sea_ice import RECORD_LOW
 from iceblink.storage.tables import Message
 
 FLOOD = {"name": "flood", "product": "river", "targets": ["ob"], "above": 130, "within": 1}
@@ -144,3 +147,17 @@ def test_a_long_message_keeps_the_worst_and_counts_the_rest():
     subject, body = compose(envelope, items, 990)
     assert len((subject + body).encode()) < 990 and subject.startswith("SIMULATED")
     assert body.startswith("ALERT target 39") and f"And {40 - body.count('ALERT')} more" in body
+
+
+@pytest.mark.parametrize(
+    ("record", "forecast", "alerts"), [(0.0, 0.0, False), (0.872, 0.871, False), (0.5, 0.45, True)]
+)
+def test_the_default_sea_ice_rule_skips_empty_and_full_seas(record, forecast, alerts):
+    months = pd.date_range("2000-01", "2019-12", freq="MS")
+    history = pd.DataFrame({"target": "kara", "valid": months, "value": record})
+    issued = pd.Timestamp("2020-01")
+    row = {"target": "kara", "valid": issued, "lead": 1, "unit": "million km2"}
+    series = pd.DataFrame([row | dict.fromkeys(DISTRIBUTION, forecast)])
+    outlook = Outlook(issued, issued, Forecast(series, months[-1]), lambda: history, str)
+    (finding,) = assess_quantiles(RECORD_LOW, outlook)
+    assert (finding.probability >= RECORD_LOW.probability) == alerts
