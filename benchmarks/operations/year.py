@@ -21,7 +21,7 @@ from aiosmtpd.controller import Controller
 from sqlmodel import select
 
 from benchmarks.operations.world import cycle, frost_files, products_installed, serving
-from iceblink.service import alerting, pruning, rebuilding
+from iceblink.service import alerting, ingest, pruning, rebuilding
 from iceblink.service.home import Home
 from iceblink.settings import load_settings
 from iceblink.simulation.server import Reply, Server
@@ -29,6 +29,8 @@ from iceblink.storage.tables import LIVE, Gap, Issue
 
 FIRST_DAY, MORNING = pd.Timestamp("2019-01-01"), pd.Timedelta(hours=6)
 TIMEOUT_SECONDS = 0.2
+GROWTH_ALLOWED = 0.1
+"""After the first month, while the bounded cache of vintages fills."""
 # Each fault with the days that it lasts. They come round again, on other days of the weather.
 FAULTS = {
     "times out": 1,
@@ -152,6 +154,10 @@ def live_a_day(world):
         if world.fault == "disk full":
             # With no room the database fails to open; with a little, files fail half written.
             stack.enter_context(files_limited_to(40_000 * (world.day.day % 2)))
+        if world.fault == "revises":
+            # Twice before the issue, so that the first revision is left for pruning.
+            ingest.pull(world.home(), "frost-runs")
+            world.dawn(world.day, world.fault)
         return cycle(world.home(), "frost")
 
 
@@ -210,6 +216,8 @@ def main():
         wrong, counts, memory = measure(Path(folder), faults)
     print(f"Days with a fault: {dict(Counter(filter(None, faults)))}\nOutcome: {dict(counts)}")
     print("Resident MB at each month's end:", *(f"{size:.0f}" for size in memory[29::30]))
+    settled = memory[len(memory) // 12]
+    wrong += ["memory grew"] if max(memory) > (1 + GROWTH_ALLOWED) * settled else []
     print(f"{len(wrong)} faults", *wrong, sep="\n")
     sys.exit(bool(wrong))
 

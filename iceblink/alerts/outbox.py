@@ -7,12 +7,13 @@ from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from sqlmodel import col, select
+from sqlmodel import col, or_, select
 
 from iceblink.alerts.rules import Destination
 from iceblink.errors import IceblinkError
+from iceblink.models.contract import OPERATIONAL
 from iceblink.storage.store import Store
-from iceblink.storage.tables import Message
+from iceblink.storage.tables import LIVE, Issue, Message
 
 if TYPE_CHECKING:
     from apprise import Apprise
@@ -55,8 +56,12 @@ def send(destination: Destination, subject: str, body: str, picture: Path | None
 
 
 def expire(store: Store, now: datetime) -> list[Message]:
+    """A newer forecast ends a waiting message early; what still holds is then told from it."""
+    newer = select(Issue.id).filter_by(model=OPERATIONAL, kind=LIVE)
+    newer = newer.where(Issue.product == Message.topic, Issue.run_time > Message.created)
     with store.writing() as session:
-        query = select(Message).where(Message.state == PENDING, Message.expires <= now)
+        over = or_(Message.expires <= now, newer.exists())
+        query = select(Message).where(Message.state == PENDING, over)
         expired = list(session.exec(query))
         for message in expired:
             message.state = EXPIRED

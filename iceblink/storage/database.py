@@ -1,5 +1,7 @@
 """Opening the database, and bringing its format up to date."""
 
+import os
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +19,15 @@ CONNECTION_PATIENCE_SECONDS = 10
 
 
 def connect(url: str | URL) -> Engine:
+    engine = _shared_engine(url, os.getpid())
+    # An idle connection may be to a file that has since been replaced.
+    engine.dispose()
+    return engine
+
+
+@lru_cache(maxsize=8)
+def _shared_engine(url: str | URL, process: int) -> Engine:
+    """SQLAlchemy compiles its statements anew for each engine, and keeps them all."""
     try:
         engine = _engine(_address(url))
     except (ArgumentError, ValueError):

@@ -20,6 +20,7 @@ from iceblink.storage.files import Files
 from iceblink.storage.tables import Gap, Issue, Message
 
 MARCH = issuing.Order("river", pd.Timestamp("2020-03-01"), "live")
+FLOOD = {"name": "flood", "product": "river", "above": 10}
 pytestmark = pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
 
 
@@ -103,10 +104,19 @@ def test_a_pull_with_the_clock_set_back_does_not_hide_what_it_brings(river_home,
     assert rows["discharge"].iloc[-1] == 7
 
 
+def test_a_waiting_alert_gives_way_to_a_newer_forecast(river_home, server, mailbox):
+    mailbox.refusing = True
+    run_cycle(home := river_home(destinations={"bridge": mailbox.url}, rules=[FLOOD]), "river")
+    mailbox.refusing = False
+    publish(server, discharge("2020-03"))
+    run_cycle(at(home, "2020-04-04"), "river")
+    [text] = mailbox.texts
+    assert "issue of 2020-04" in text
+
+
 def test_an_alert_goes_out_without_its_lost_picture(river_home, mailbox):
     mailbox.refusing = True
-    flood = {"name": "flood", "product": "river", "above": 10}
-    run_cycle(home := river_home(destinations={"bridge": mailbox.url}, rules=[flood]), "river")
+    run_cycle(home := river_home(destinations={"bridge": mailbox.url}, rules=[FLOOD]), "river")
     with home.store.writing() as session:
         session.exec(sa.update(Message).values(picture_file="pictures/lost.png"))
     mailbox.refusing = False
