@@ -1,6 +1,7 @@
 """An archive of any number of years, with made-up values in issues of the real size."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -60,7 +61,7 @@ def _issue(product: str, model: str, issued: pd.Timestamp) -> Issue:
         product=product, model=model, issued=issued, revision=0, kind=LIVE, run_time=issued,
         first_valid=steps[0], last_valid=steps[-1], last_observed=issued, degraded=False,
         notes=[], details={}, model_version="1", code_version="0", seed=0, inputs="", options={},
-        vintages=[], fits={},
+        vintages=[], fits={}, grid_file=None,
     )  # fmt: skip
 
 
@@ -79,7 +80,7 @@ def _rows(issue: Issue) -> pd.DataFrame:
 
 
 def _grid() -> xr.Dataset:
-    axes = {"valid": _steps("visibility", LAST), "lat": np.arange(65, 90.1, 0.5)}
+    axes: dict[str, Any] = {"valid": _steps("visibility", LAST), "lat": np.arange(65, 90.1, 0.5)}
     axes |= {"lon": np.arange(-180, 180, 0.5)}
     random, shape = np.random.default_rng(0), [len(axis) for axis in axes.values()]
     names = [*(f"visibility_{name}" for name in DISTRIBUTION), *BELOW, "ice_fraction"]

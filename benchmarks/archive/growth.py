@@ -1,6 +1,6 @@
 """Queries on ten years of issues beside one: python -m benchmarks.archive.growth [FOLDER]
 
-Each time is the least of several, taken in turn on the two archives. The archives are kept in
+Each CPU time is the least of several, taken in turn on the two archives. The archives are kept in
 FOLDER, if one is given.
 """
 
@@ -11,18 +11,22 @@ import subprocess
 import sys
 import time
 import tracemalloc
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import httpx
+import psutil
 
 from benchmarks.archive.build import build
 from iceblink import Archive
 
-Asked = dict[str, str]
+Asked = dict[str, Any]
+Server = tuple[httpx.Client, psutil.Process]
+REQUESTS = 50
 QUERIES: dict[str, tuple[str, Asked]] = {
     "latest sea ice": ("sea-ice", {}),
     "latest visibility": ("visibility", {}),
@@ -59,25 +63,28 @@ def python_seconds(archive: Archive, product: str, asked: Asked) -> float:
     return time.process_time() - start
 
 
-def http_seconds(client: httpx.Client, product: str, asked: Asked) -> float:
-    reply = client.get(f"/api/products/{product}/forecasts", params=asked)
-    return reply.raise_for_status().elapsed.total_seconds()
+def http_seconds(server: Server, product: str, asked: Asked) -> float:
+    """The server's own, so that neither the client nor a busy machine hides a difference."""
+    client, process = server
+    before = sum(process.cpu_times()[:2])
+    for _ in range(REQUESTS):
+        client.get(f"/api/products/{product}/forecasts", params=asked).raise_for_status()
+    return float(sum(process.cpu_times()[:2]) - before) / REQUESTS
 
 
 @contextmanager
-def served(home: Path) -> Iterator[httpx.Client]:
+def served(home: Path) -> Iterator[Server]:
     with socket.create_server(("127.0.0.1", 0)) as listener:
         port = listener.getsockname()[1]
     variables = os.environ | {"ICEBLINK_HOME": str(home)}
     command = [*COMMAND, "web", f"--port={port}"]
-    with subprocess.Popen(command, env=variables, stdout=subprocess.PIPE, text=True) as server:
+    with psutil.Popen(command, env=variables, stdout=subprocess.PIPE, text=True) as process:
         try:
-            assert server.stdout is not None
-            url = server.stdout.readline().split()[-1]
+            url = process.stdout.readline().split()[-1]
             with httpx.Client(base_url=url, timeout=60, trust_env=False) as client:
-                yield client
+                yield client, process
         finally:
-            server.terminate()
+            process.terminate()
 
 
 def compare(timers: list[Callable[[], float]], repeats: int) -> str:
@@ -94,13 +101,17 @@ def main(folder: Path) -> None:
     archives = [Archive(home) for home in homes]
     print("| Query | Rows | Command | Python | HTTP |")
     with ExitStack() as running:
-        clients = [running.enter_context(served(home)) for home in homes]
+        servers = [running.enter_context(served(home)) for home in homes]
+        ways: list[tuple[Callable[..., float], Sequence[object], int]] = [
+            (command_seconds, homes, 2),
+            (python_seconds, archives, 25),
+            (http_seconds, servers, 3),
+        ]
         for name, (product, asked) in QUERIES.items():
-            rows = ", ".join(str(len(archive.query(product, **asked))) for archive in archives)  # type: ignore[arg-type]
-            ways = (command_seconds, homes, 3), (python_seconds, archives, 40)
+            rows = ", ".join(str(len(archive.query(product, **asked))) for archive in archives)
             cells = [
                 compare([partial(timer, each, product, asked) for each in ends], repeats)
-                for timer, ends, repeats in (*ways, (http_seconds, clients, 40))
+                for timer, ends, repeats in ways
             ]
             print(f"| {name} | {rows} | {' | '.join(cells)} |", flush=True)
     tracemalloc.start()

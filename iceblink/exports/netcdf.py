@@ -42,7 +42,7 @@ def dataset(store: Store, query: Query) -> xr.Dataset:
     elif query.at is None:
         data = _series(queries.forecasts(store, query))
     else:
-        data = _point(queries.forecasts(store, query))
+        data = _as_on_the_grid(store, query, _point(queries.forecasts(store, query)))
     for name, variable in data.variables.items():
         variable.attrs = _described(str(name), variable.attrs)
     mark = "SIMULATED " if store.simulated else ""
@@ -83,18 +83,23 @@ def _series(rows: pd.DataFrame) -> xr.Dataset:
 
 
 def _point(rows: pd.DataFrame) -> xr.Dataset:
-    """Its variables are named as on the grid."""
     import xarray as xr
 
     extras, fields = rows.columns.difference([*COLUMNS, "lat", "lon"], sort=False), []
     for field, own in rows.groupby("target", sort=False):
         data = _cube(own, [], extras)
-        for name in DISTRIBUTION:
-            data[name].attrs["units"] = own["unit"].iloc[0]
         fields.append(data.rename({name: f"{field}_{name}" for name in DISTRIBUTION}))
-    whole = xr.merge(fields, join="outer", compat="no_conflicts", combine_attrs="drop_conflicts")
-    whole.attrs.clear()
+    whole = xr.merge(fields, join="outer", compat="no_conflicts")
     return whole.assign_coords(lat=rows["lat"].iloc[-1], lon=rows["lon"].iloc[-1])
+
+
+def _as_on_the_grid(store: Store, query: Query, point: xr.Dataset) -> xr.Dataset:
+    """With the units and descriptions of the grid's variables."""
+    for file in {issue.grid_file for issue in queries.issues(store, query) if issue.grid_file}:
+        with points.opened(store, file) as grid:
+            for name in set(grid) & set(point):
+                point[name].attrs = grid[name].attrs
+    return point
 
 
 def _cube(rows: pd.DataFrame, labels: list[str], extras: pd.Index[str]) -> xr.Dataset:

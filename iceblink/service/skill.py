@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from iceblink.arguments import Span
 from iceblink.errors import NotEnoughData
+from iceblink.models.arrays import Array
 from iceblink.models.contract import DISTRIBUTION
 from iceblink.models.scores import block_bootstrap_skill
 from iceblink.products.product import Product
@@ -17,6 +17,8 @@ from iceblink.storage import queries
 from iceblink.storage.queries import ALL, Query
 
 CASE = ["kind", "target", "place", "issued", "valid"]
+COLUMNS = ["count", "missing", "missing_issues", "rmse", "crps", "coverage_80", "rmse_skill"]
+COLUMNS += ["crps_skill", "crps_skill_low", "crps_skill_high"]
 ISSUES_IN_A_BLOCK = 12
 
 
@@ -49,23 +51,28 @@ def scored_rows(home: Home, query: Query, extras: bool = True) -> pd.DataFrame:
 
 def summarise(product: Product, rows: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
     groups = grouping(rows, by)
-    summaries = [
-        dict(zip(groups, key, strict=True))
-        | {"model": model, "missing": cases - len(own), **_summary(product, own)}
-        for key, group in rows.groupby(groups, dropna=False)
-        for cases in [group.groupby(CASE).ngroups]
-        for model, own in group.groupby("model")
-    ]
-    simulated = bool(rows["simulated"].iloc[0])
-    table = pd.DataFrame(summaries).assign(product=product.name, simulated=simulated)
-    first = list(dict.fromkeys(["product", "kind", "model", *groups[1:], "count", "missing"]))
-    table = table[[*first, *table.columns.difference(first, sort=False)]]
-    return table.sort_values(["kind", "model", *groups[1:]], ignore_index=True)
+    grouped = rows.groupby(["model", *groups], dropna=False)
+    labels, keys = grouped.ngroup().to_numpy(), grouped.size().reset_index(name="count")
+    cases = rows.drop_duplicates(CASE).groupby(groups, dropna=False).size().rename("cases")
+    keys["missing"] = keys.join(cases, on=groups)["cases"] - keys["count"]
+    parts = [keys, _over_issues(product, rows, labels), _scores(rows, labels)]
+    if (metrics := product.metrics) is not None:
+        parts.append(pd.DataFrame([dict(metrics(own)) for _, own in rows.groupby(labels)]))
+    table = pd.concat(parts, axis=1)
+    table = table.assign(product=product.name, simulated=bool(rows["simulated"].iloc[0]))
+    order = ["kind", "model", *groups[1:]]
+    first = list(dict.fromkeys(["product", *order, *COLUMNS]))
+    return table[[*first, *table.columns.difference(first, sort=False)]].sort_values(
+        order, ignore_index=True
+    )
 
 
 def grouping(rows: pd.DataFrame, by: Sequence[str]) -> list[str]:
     names = by.replace(",", " ").split() if isinstance(by, str) else by
-    asked = [queries.spelled_like("column to group by", name, list(rows)) for name in names]
+    known = [
+        name for name in rows.columns if name not in COLUMNS and not name.startswith("baseline_")
+    ]
+    asked = [queries.spelled_like("column to group by", name, known) for name in names]
     # Errors in different units do not add up.
     return [name for name in dict.fromkeys(["kind", *asked, "unit"]) if name != "model"]
 
@@ -85,29 +92,42 @@ def _respelled(home: Home, query: Query) -> Query:
     return replace(query, model=model, target=target)
 
 
-def _summary(product: Product, rows: pd.DataFrame) -> dict[str, Any]:
+def _scores(rows: pd.DataFrame, labels: Array) -> pd.DataFrame:
     """Skill is 1 - loss / the baseline's loss, on the cases that both forecast."""
-    names = "observed", "mean", "q10", "q90", "crps", "baseline_mean", "baseline_crps"
-    observed, mean, low, high, crps, base_mean, base_crps = (rows[n].to_numpy(float) for n in names)
-    shared = np.isfinite(base_crps)
-    dates, issue = np.unique(rows["issued"].to_numpy(), return_inverse=True)
-    own, base = (np.bincount(issue[shared], loss[shared]) * 1.0 for loss in (crps, base_crps))
-    interval = block_bootstrap_skill(own, base, ISSUES_IN_A_BLOCK)
-    errors, base_errors = (mean - observed) ** 2, (base_mean - observed) ** 2
-    expected = pd.date_range(dates[0], dates[-1], freq=product.calendar.frequency)
-    return {
-        "count": len(rows),
-        "missing_issues": len(expected) - len(dates),
-        "rmse": np.sqrt(errors.mean()),
-        "crps": crps.mean(),
-        "coverage_80": ((low <= observed) & (observed <= high)).mean(),
-        "rmse_skill": 1 - np.sqrt(_ratio(errors[shared], base_errors[shared])),
-        "crps_skill": 1 - _ratio(crps[shared], base_crps[shared]),
-        "crps_skill_low": interval[0],
-        "crps_skill_high": interval[1],
-        **(product.metrics(rows) if product.metrics else {}),
-    }
+    observed, shared = rows["observed"], rows["baseline_crps"].notna()
+    errors, base_errors = ((rows[name] - observed) ** 2 for name in ("mean", "baseline_mean"))
+
+    def mean(values: pd.Series) -> Array:
+        return np.bincount(labels, values.to_numpy(float)) / np.bincount(labels)
+
+    def ratio(losses: pd.Series, baseline: pd.Series) -> Array:
+        own, base = (mean(each.where(shared, 0)) for each in (losses, baseline))
+        return np.asarray(own / np.where(base > 0, base, np.nan))
+
+    return pd.DataFrame(
+        {
+            "rmse": np.sqrt(mean(errors)),
+            "crps": mean(rows["crps"]),
+            "coverage_80": mean(observed.between(rows["q10"], rows["q90"])),
+            "rmse_skill": 1 - np.sqrt(ratio(errors, base_errors)),
+            "crps_skill": 1 - ratio(rows["crps"], rows["baseline_crps"]),
+        }
+    )
 
 
-def _ratio(losses: np.ndarray, baseline: np.ndarray) -> float:
-    return float(losses.sum() / baseline.sum()) if baseline.any() else np.nan
+def _over_issues(product: Product, rows: pd.DataFrame, labels: Array) -> pd.DataFrame:
+    """The gaps among each group's issues, and the interval of its skill."""
+    losses = rows[["crps", "baseline_crps"]].where(rows["baseline_crps"].notna(), 0, axis=0)
+    sums = losses.astype(float).groupby([labels, rows["issued"]]).sum()
+    dates = pd.DatetimeIndex(sums.index.get_level_values(1))
+    calendar = pd.date_range(dates.min(), dates.max(), freq=product.calendar.frequency)
+    table = np.column_stack([calendar.searchsorted(dates), sums.to_numpy()])
+    starts = np.flatnonzero(np.diff(sums.index.get_level_values(0))) + 1
+    found = [
+        (
+            max(0, int(np.ptp(at)) + 1 - len(at)),
+            *block_bootstrap_skill(own, base, ISSUES_IN_A_BLOCK),
+        )
+        for at, own, base in (part.T for part in np.split(table, starts))
+    ]
+    return pd.DataFrame(found, columns=["missing_issues", "crps_skill_low", "crps_skill_high"])

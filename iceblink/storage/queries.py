@@ -258,14 +258,25 @@ def _respelled(store: Store, query: Query) -> Query:
     model = spelled_like(f"{product} model", query.model, [*known, ALL])
     if query.target is None:
         return replace(query, model=model)
+    return replace(query, model=model, target=_known_target(store, query, query.target))
+
+
+def _known_target(store: Store, query: Query, target: str) -> str:
     # Only these issues' targets are listed, as reading all of them would take seconds.
     asked = query.issued if isinstance(query.issued, pd.Timestamp) else LATEST
-    known = [
-        name for at in {LATEST, asked} for name in targets(store, Query(product, None, ALL, at))
-    ]
-    elsewhere = query.target not in known and _was_ever_forecast(store, query)
-    name = query.target if elsewhere else spelled_like("target", query.target, sorted(set(known)))
-    return replace(query, model=model, target=name)
+    issued = (Query(query.product, None, ALL, date) for date in {LATEST, asked})
+    known = sorted({name for each in issued for name in targets(store, each)})
+    if target not in known and _was_ever_forecast(store, query):
+        return target
+    fields = []
+    if file := issues(store, Query(query.product, model=ALL), limit=1)[0].grid_file:
+        with points.opened(store, file) as opened:
+            fields = [field for field in points.fields_of(opened) if field not in known]
+    if (name := spelled_like("target", target, [*known, *fields])) in fields:
+        raise BadInput(
+            f"{name} is a field of the grid: give a point, or take NetCDF with no target"
+        )
+    return name
 
 
 def _was_ever_forecast(store: Store, query: Query) -> bool:

@@ -15,7 +15,7 @@ from iceblink.storage import queries
 from iceblink.web import alerts, editions, parameters
 from iceblink.web.parameters import MOST_ROWS, TheHome
 
-MOST_GRIDS, MOST_ISSUES, MOST_SCORES = 62, 1000, 500_000
+MOST_GRIDS, MOST_ISSUES, MOST_SCORES, MOST_GROUPS = 62, 1000, 500_000, 5000
 TOO_LARGE = 413
 _KINDS: dict[str, type] = dict.fromkeys(DISTRIBUTION, float)
 _KINDS |= {"lead": int, "revision": int, "degraded": bool, "simulated": bool}
@@ -106,8 +106,8 @@ def scores(
     if queries.count_scores(home.store, query, declared.baselines) > MOST_SCORES:
         raise _too_large(f"that sums up more than {MOST_SCORES} scores")
     rows = skill.scored_rows(home, query)
-    if rows.groupby(["model", *skill.grouping(rows, asked.by)]).ngroups > MOST_ROWS // 4:
-        raise _too_large(f"that makes more than {MOST_ROWS // 4} groups")
+    if rows.groupby(["model", *skill.grouping(rows, asked.by)]).ngroups > MOST_GROUPS:
+        raise _too_large(f"that makes more than {MOST_GROUPS} groups")
     return _page(request, asked, skill.summarise(declared, rows, asked.by)[asked.offset :])
 
 

@@ -40,7 +40,10 @@ def numbers(home: Home, kind: str, query: Query) -> pd.DataFrame:
 def leading_kind(home: Home, query: Query) -> str:
     """The figure that says most about what is asked for."""
     shown = edition(home, query)
-    if query.at is not None or (query.target is not None and query.target not in shown.fields):
+    known = [*shown.names, *shown.fields]
+    if query.at or (
+        query.target and queries.spelled_like("target", query.target, known) in shown.names
+    ):
         return "fan"
     if shown.fields:
         return "map"

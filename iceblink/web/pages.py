@@ -188,8 +188,8 @@ def _panel(site: Site, kind: str, query: Query) -> Panel:
         chart = gallery.chart(site.home, kind, query)
     except NotEnoughData as error:
         return Panel(f"{words.capitalised(str(error))}.")
-    addresses = (site.link(f"{kind}.{suffix}", query) for suffix in ("png", "csv"))
-    return Panel(f"{chart.title}. {chart.subtitle}", *addresses)
+    picture, numbers = (site.link(f"{kind}.{suffix}", query) for suffix in ("png", "csv"))
+    return Panel(f"{chart.title}. {chart.subtitle}", picture, numbers)
 
 
 def _step_shown(home: Home, shown: Edition, valid: pd.Timestamp | None) -> int:

@@ -28,9 +28,8 @@ def timeline(home: Home, query: Query) -> pd.DataFrame:
         past = pd.DatetimeIndex(seen.index[seen.index < rows["valid"].min()][-STEPS_OF_HISTORY:])
     if past.isin(seen.index).any():
         same = rows[["product", "target", "model", "issued", "unit", "simulated"]].iloc[0]
-        rows = pd.concat([pd.DataFrame({**same, "valid": past}), rows], ignore_index=True)[
-            list(rows)
-        ]
+        earlier = pd.DataFrame({"valid": past}).assign(**{str(k): v for k, v in same.items()})
+        rows = pd.concat([earlier, rows], ignore_index=True)[list(rows)]
     return with_usual(home, shown, rows).assign(observed=rows["valid"].map(seen.to_dict()) * 1.0)
 
 

@@ -51,6 +51,7 @@ def test_plot_draws_the_main_figure_to_standard_output(small_home, command):
         (["sea-ice", "places"], "no places"),
         (["sea-ice", "--issued=all"], "one issue of one model"),
         (["sea-ice", "--output=ice.pdf"], "ice.png"),
+        (["carbon", "--target=flax"], "did you mean flux"),
         (["carbon", "--at=70,-2"], "on land"),
         (["carbon", "map", "--valid=2020-01"], "run from Oct 2025 to Nov 2025"),
     ],

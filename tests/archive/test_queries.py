@@ -4,11 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 import sqlalchemy as sa
-from small_archive import grid, sea_ice, store
+from small_archive import grid, sea_ice, stand_ins, store
 
 from iceblink import Archive
 from iceblink.arguments import parse_point, parse_span, parse_time
 from iceblink.errors import BadInput, IceblinkError
+from iceblink.service import verifying
 from iceblink.storage import points
 
 DAY = pd.Timestamp("2025-01-01")
@@ -58,6 +59,7 @@ def test_names_may_be_typed_in_any_case(archive):
         ("sea-ice", {"issued": "2001..2002"}, "from 2025-05-01 to 2025-10-01"),
         ("sea-ice", {"valid": "2025-06"}, "has steps from 2025-10-01 to 2026-09-01"),
         ("sea-ice", {"at": "70,0"}, "no grid"),
+        ("carbon", {"target": "Flux"}, "flux is a field of the grid"),
         ("carbon", {"at": "70,-2"}, "on land"),
         ("carbon", {"at": "50,0"}, "outside the grid, whose cells lie at latitudes 68 to 72"),
         ("carbon", {"at": "70,2", "target": "flax"}, "did you mean flux"),
@@ -195,3 +197,16 @@ def test_positions_as_people_type_them(text):
 def test_a_doubtful_position_is_refused(text):
     with pytest.raises(BadInput):
         parse_point(text)
+
+
+def test_skill_counts_what_a_model_failed_to_forecast(make_home):
+    home, months = make_home(), pd.date_range("2022-01", periods=30, freq="MS")
+    with stand_ins():
+        for issued in months:
+            store(home, "sea-ice", issued, sea_ice(issued, 0.8)[0][:1], model="damped-persistence")
+            if issued not in months[3:5]:
+                store(home, "sea-ice", issued, sea_ice(issued, issued.month / 20)[0][:1])
+        verifying.verify(home, "sea-ice")
+    own = Archive(home.settings.home).skill("sea-ice").set_index("model").loc["operational"]
+    assert list(own[["count", "missing", "missing_issues"]]) == [28, 2, 2]
+    assert 0 < own["crps_skill_low"] < own["crps_skill"] < own["crps_skill_high"] < 1

@@ -54,7 +54,7 @@ def test_the_pages_add_up_to_the_whole(client, path, limit):
         ("MOST_ROWS", f"{ICE}/forecasts?format=csv"),
         ("MOST_ROWS", f"{ICE}/forecasts?format=netcdf"),
         ("MOST_ROWS", f"{ICE}/observations"),
-        ("MOST_ROWS", f"{ICE}/skill"),
+        ("MOST_GROUPS", f"{ICE}/skill"),
         ("MOST_ISSUES", f"{ICE}/issues"),
         ("MOST_SCORES", f"{ICE}/skill"),
         ("MOST_GRIDS", "/api/products/carbon/forecasts?at=70,2&issued=all"),

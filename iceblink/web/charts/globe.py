@@ -63,7 +63,8 @@ class Globe:
     def draw(self, axes: Axes) -> None:
         """Land hides whatever has a `zorder` under 2."""
         rows = int(PIXELS_ACROSS * min(self.tallness, 1.5))
-        x, y = np.linspace(*self.limits[0], PIXELS_ACROSS), np.linspace(*self.limits[1], rows)
+        (left, right), (bottom, top) = self.limits
+        x, y = np.linspace(left, right, PIXELS_ACROSS), np.linspace(bottom, top, rows)
         lat, lon = self._unproject(*np.meshgrid(x, y))
         if (land := _land_at(lat, lon)).max() > 0.5:
             axes.contourf(x, y, land, [0.5, 2], colors=[LAND], zorder=2)
@@ -96,7 +97,8 @@ class Globe:
         inside = points[((least + room < points) & (points < most - room)).all(axis=1)]
         taken = np.reshape([text.get_position() for text in axes.texts], (-1, 2))
         if len(inside) > 1 and not (np.abs(taken - inside[0]) < 1.8 * room).all(axis=1).any():
-            axes.text(*inside[0], name, size=7, color="0.25", ha="center", va="center", zorder=4)
+            x, y = inside[0]
+            axes.text(x, y, name, size=7, color="0.25", ha="center", va="center", zorder=4)
 
 
 @cache

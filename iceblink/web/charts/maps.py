@@ -173,7 +173,7 @@ def _draw_field(
 
 def _edges(centres: Array) -> Array:
     step = centres[1] - centres[0] if len(centres) > 1 else 1
-    return np.append(centres, centres[-1] + step) - step / 2
+    return np.asarray(np.append(centres, centres[-1] + step) - step / 2)
 
 
 def _draw_places(
@@ -204,8 +204,8 @@ def _draw_shape(axes: Axes, shape: Any, colour: Any, name: str) -> None:
             axes.add_patch(shapely.plotting.patch_from_polygon(part, **style))
         largest = max(shapely.get_parts(shape), key=shapely.area)
         halo = [patheffects.withStroke(linewidth=1.6, foreground="white")]
-        at = shapely.get_coordinates(shapely.make_valid(largest).representative_point())[0]
-        axes.text(*at, name, size=7, ha="center", va="center", zorder=6, path_effects=halo)
+        x, y = shapely.get_coordinates(shapely.make_valid(largest).representative_point())[0]
+        axes.text(x, y, name, size=7, ha="center", va="center", zorder=6, path_effects=halo)
     elif shapely.get_dimensions(shape) == 1:
         for part in shapely.get_parts(shape):
             axes.plot(*shapely.get_coordinates(part).T, color=colour, linewidth=2, zorder=4)

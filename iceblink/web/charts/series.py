@@ -73,7 +73,7 @@ def _subject(shown: Edition, query: Query, rows: pd.DataFrame) -> str:
 
 def _draw_fan(shown: Edition, rows: pd.DataFrame) -> Figure:
     unit = words.unit(rows["unit"].dropna().iloc[0])
-    has_chances, has_usual = set(CHANCES) <= set(rows), rows["usual"].notna().any()
+    has_chances, has_usual = set(CHANCES) <= set(rows), bool(rows["usual"].count())
     figure = blank(4.3 if has_chances or has_usual else 3.2)
     panels = figure.subplots(1 + (has_chances or has_usual), sharex=True, squeeze=False)[:, 0]
     if has_chances:
@@ -101,7 +101,7 @@ def _draw_values(axes: Axes, rows: pd.DataFrame, shown: Edition) -> None:
         for edge in edges:
             axes.plot(times, edge.where(ahead), ":", color="0.3", linewidth=0.6)
     for low, high in BANDS:
-        label = "50, 80 and 90% ranges" if low == "q05" else None
+        label = "50, 80 and 90% ranges" if low == "q05" else "_"
         axes.fill_between(times, rows[low], rows[high], color=BLUE, alpha=0.22, lw=0, label=label)
     axes.plot(times, rows["q50"], color=BLUE, linewidth=1.8, label="Median")
     if (before := rows["observed"].mask(ahead)).notna().any():
@@ -111,7 +111,8 @@ def _draw_values(axes: Axes, rows: pd.DataFrame, shown: Edition) -> None:
             times, later, "o", color=ORANGE, mec="white", mew=0.6, ms=5, label="Observed later"
         )
     if times[0] < shown.issue.issued:
-        axes.axvline(np.datetime64(shown.issue.issued), color=GREY, linewidth=0.8, linestyle="--")
+        issued = axes.convert_xunits(shown.issue.issued)
+        axes.axvline(issued, color=GREY, linewidth=0.8, linestyle="--")
     axes.grid(zorder=0)
     axes.set_axisbelow(True)
     axes.margins(x=0.015)
@@ -142,7 +143,7 @@ def _draw_evolution(shown: Edition, rows: pd.DataFrame) -> Figure:
     figure = blank(3.3)
     axes, times, width = figure.subplots(), rows["issued"], min(9, 150 / len(rows))
     for low, high in BANDS:
-        label = "50, 80 and 90% ranges" if low == "q05" else None
+        label = "50, 80 and 90% ranges" if low == "q05" else "_"
         axes.vlines(times, rows[low], rows[high], BLUE, linewidth=width, alpha=0.25, label=label)
     for kind, own in rows.groupby("kind"):
         face = BLUE if kind == "live" else "white"
