@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 from sklearn.ensemble import ExtraTreesRegressor, HistGradientBoostingRegressor
-from threadpoolctl import threadpool_limits
+from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
 from iceblink.models.trees import predict_trees, store_trees
 
