@@ -32,7 +32,7 @@ def demo(
 
     names = [plugins.known("product", name) for name in products or plugins.BUILT_IN["product"]]
     folder = (home or default_home() / "demo").absolute()
-    _isolate(folder)
+    isolate(folder)
     world.clear_demo_home(folder)
     now = pd.Timestamp.now("UTC").tz_localize(None).floor("min")
     typer.echo("Simulating the providers on 127.0.0.1. All that follows is SIMULATED.", err=True)
@@ -49,7 +49,7 @@ def demo(
     _show_results(opened)
 
 
-def _isolate(folder: Path) -> None:
+def isolate(folder: Path) -> None:
     """The user's own database, destinations and proxy must not meet simulated data."""
     for name in list(os.environ):
         if name.upper().startswith(("ICEBLINK_", "PREFECT_API_")):

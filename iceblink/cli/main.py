@@ -7,6 +7,7 @@ import sys
 import typer
 
 from iceblink.cli import alerts, demo, doctor, init, keeping, reading, route, running, viewing
+from iceblink.collector import collect_less_often
 from iceblink.errors import IceblinkError
 
 app = typer.Typer(
@@ -44,6 +45,7 @@ app.add_typer(alerts.app, name="alerts")
 
 
 def main() -> None:
+    collect_less_often()
     warnings = logging.StreamHandler()
     warnings.setLevel(logging.WARNING)
     logging.getLogger("iceblink").addHandler(warnings)

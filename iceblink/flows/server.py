@@ -23,9 +23,12 @@ LARGEST_LOG_BYTES = 10_000_000
 def listen(host: str, port: int, setting: str) -> socket.socket:
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        return socket.create_server((host, port), family=family)
+        listener = socket.create_server((host, port), family=family)
     except OSError as error:
         raise BadInput(f"cannot listen on {host}:{port}: {error.strerror}; set {setting}") from None
+    # asyncio does not set it on such a socket, and each kept-alive request would wait 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 def local_url(host: str, port: int) -> str:
