@@ -15,7 +15,9 @@ from iceblink.alerts.geojson import (
 )
 from iceblink.errors import BadInput
 from iceblink.models.arrays import Array
+from iceblink.models.box import wrap_longitude
 from iceblink.sources.tables import Column, read_table
+from iceblink.sources.tables.angles import degrees
 from iceblink.sources.tables.text import decode
 
 MOST_WAYPOINTS = 50_000
@@ -26,11 +28,6 @@ COLUMNS = (
     ),
 )
 _UNIT = re.compile(r"[(\[]?(-|°[NE]?|deg[\w .]*|dd[\w .]*)[)\]]?", re.IGNORECASE)
-_NUMBER = r"(\d{1,3}(?:\.\d*)?|\.\d+)"
-_ANGLE = re.compile(
-    rf"([NSEW+-]?)\s*{_NUMBER}(?:[°º\s:-]+{_NUMBER}(?:['\u2032\u2019\s:-]+{_NUMBER})?)?"
-    r"[°º'\"\u2032\u2033\u2019\u201d\s]*([NSEW]?)"
-)
 
 
 def read_route(path: Path) -> Array:
@@ -56,7 +53,7 @@ def _from_geojson(path: Path) -> Array:
         return np.vstack([np.empty((0, 2)), *shapes.points])
     for before, after in zip(shapes.lines, shapes.lines[1:], strict=False):
         # A line cut at the date line goes on from where it stopped; an alternative does not.
-        if np.abs((after[0] - before[-1] + 180) % 360 - 180).max() > 0.01:
+        if np.abs(wrap_longitude(after[0] - before[-1])).max() > 0.01:
             raise BadInput(f"{path.name} holds lines that do not join; keep one route in a file")
     return np.vstack(shapes.lines)
 
@@ -124,15 +121,7 @@ def _positions(written: dict[str, tuple[str, str]]) -> Array:
 
 
 def _degrees(text: str, hemispheres: str, place: str) -> float:
-    """Reads 70.4, -57,5, 70.4N, N70 24.0 and 70°24'00"N."""
-    plain = text.strip().lstrip("'").upper().replace(",", ".").replace("\u2212", "-")
-    if re.fullmatch(r"[+-]?\d*\.?\d+(E[+-]\d+)?", plain):
-        return float(plain)
-    if match := _ANGLE.fullmatch(plain[:60]):
-        sign, parts = match[1] + match[5], [float(part or 0) for part in match.groups()[1:4]]
-        if sign in ("", "+", "-", *hemispheres) and max(parts[1:]) < 60:
-            return (-1 if sign in ("-", "S", "W") else 1) * float(
-                np.dot(parts, [1, 1 / 60, 1 / 3600])
-            )
+    if (angle := degrees(text, hemispheres)) is not None:
+        return angle
     axis = "latitude" if hemispheres == "NS" else "longitude"
     raise BadInput(f"{place}: {text[:30]!r} is no {axis}; write 70.4 or 70 24.0 {hemispheres[0]}")

@@ -1,6 +1,7 @@
 """Visibility reports: the table that every source of them gives, and users' own files."""
 
 import logging
+import re
 import zlib
 from collections.abc import Sequence
 from dataclasses import replace
@@ -105,8 +106,23 @@ def _read_table(path: Path, date_order: DateOrder | None, optional: Sequence[str
         raise BadInput(f"{path.name} needs a column relative_humidity_pct or dew_point_c")
     if table.values["relative_humidity_pct"].max() <= 1.05:
         raise BadInput(f"{path.name}: relative_humidity_pct is a fraction; multiply it by 100")
+    _check_clock(table, path.name)
     frame = table.values.assign(visibility_capped=_capped(table, path.name))
     return replace(table, values=_completed(frame[list(REPORT_COLUMNS)]))
+
+
+def _check_clock(table: Table, name: str) -> None:
+    """Dates beside a time of day that was not taken would put every report at midnight."""
+    times = table.values["time"].dropna()
+    if (times != times.dt.normalize()).any():
+        return
+    for title, cells in table.rows.items():
+        named = re.search("time|hour|clock|utc|local", str(title), re.IGNORECASE)
+        if named and cells.str.fullmatch(r" *(?!0+[:.]?0*\b)\d\d?[:.]?(\d\d)?(:\d\d)?\D*").any():
+            raise BadInput(
+                f"{name}: column {title!r} looks like the time of day; write it as 06:30 in UTC, "
+                "name it time, and name the day's column date"
+            )
 
 
 def _capped(table: Table, name: str) -> "pd.Series[bool]":

@@ -1,10 +1,14 @@
 import json
+from contextlib import suppress
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from iceblink.alerts.routes import read_route
 from iceblink.errors import BadInput
+from iceblink.sources.tables.angles import degrees
 
 WAYPOINTS = np.array([[70.5, 178.25], [69.75, -172.5]])
 POINTS = '<{0} lat="70.5" lon="178.25"><name>Å</name></{0}><{0} lat="69.75" lon="-172.5"/>'
@@ -56,3 +60,43 @@ def test_every_form_gives_the_same_waypoints(text, encoding, tmp_path):
 def test_bad_routes_are_refused_with_the_cause(text, cause, tmp_path):
     with pytest.raises(BadInput, match=cause):
         read(tmp_path, text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Lat,N/S,Lon,E/W\n70.5,N,178.25,E\n69.75,N,172.5,W\n",
+        "Lat,,Lon,\n70 30,North,178 15,East\n69 45,North,172 30,West\n",
+        "lat_deg,lat_min,lon_deg,lon_min\n70,30,178,15\n69,45,-172,30\n",
+        "lat;min;sec;hem;lon;min;sec;hem\n70;30;0;N;178;15;0,0;E\n69;45;0;N;-172;30;0;w\n",
+        "lat,lon,wind\n70.5,178.25,W\n69.75,-172.5,E\n",
+    ],
+)
+def test_minutes_and_hemispheres_may_have_columns_of_their_own(text, tmp_path):
+    assert read(tmp_path, text) == pytest.approx(WAYPOINTS)
+
+
+@given(
+    st.integers(0, 179),
+    st.integers(0, 599),
+    st.sampled_from("EW"),
+    st.sampled_from(["{0} {1} {2}", "{2}{0:03}°{1}'", "{0}-{1}{2}", "{0}º {1}\u2032 {2}"]),
+    st.sampled_from(".,"),
+)
+def test_a_written_angle_is_read_back(whole, tenths, side, form, mark):
+    text = form.format(whole, f"{tenths / 10:04.1f}".replace(".", mark), side)
+    expected = (whole + tenths / 600) * (1 if side == "E" else -1)
+    assert degrees(text, "EW") == pytest.approx(expected) and degrees(text, "NS") is None
+
+
+@given(
+    st.sampled_from([json.dumps(LINE), GPX.format(POINTS.format("wpt")), "lat,lon\n70,1\n71,2\n"]),
+    st.integers(0, 160),
+    st.text('"[]{}<>,;&\n-.e9W é', max_size=3),
+)
+@settings(max_examples=150)
+def test_a_damaged_route_is_on_earth_or_refused(tmp_path_factory, text, at, insert):
+    at %= len(text)
+    with suppress(BadInput):
+        found = read(tmp_path_factory.getbasetemp(), text[:at] + insert + text[at + 1 :])
+        assert len(found) >= 2 and (np.abs(found) <= [90, 360]).all()

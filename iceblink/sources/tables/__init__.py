@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from iceblink.errors import BadInput
+from iceblink.sources.tables.angles import HEMISPHERES, with_parts
 from iceblink.sources.tables.columns import Column, plain, refuse
 from iceblink.sources.tables.layout import Header, data_rows, find_header
 from iceblink.sources.tables.numbers import Notation, parse_numbers
@@ -17,7 +18,7 @@ from iceblink.sources.tables.times import DateOrder, parse_times
 __all__ = ["Column", "DateOrder", "Table", "read_table"]
 
 _DTYPES = {"number": "float64", "time": "datetime64[ns]", "text": "str"}
-_CLOCK_NAMES = ("time", "timeutc", "utc", "hour", "hourutc")
+_CLOCK_NAMES = ("time", "timeutc", "timegmt", "timez", "utc", "gmt", "hhmm", "hour", "hourutc")
 _DATE_NAMES = ("date", "dateutc")
 _CLOCK = r"\d\d?(:\d\d.*|\d\d ?[zZ]?)?"
 _FORMULA = r"^(\s*(?:[=@]|[-+].*[(|!]))"
@@ -78,6 +79,8 @@ def _values(
     if column.name not in header.positions:
         return pd.Series("" if column.kind == "text" else None, rows.index, _DTYPES[column.kind])
     cells = rows[header.positions[column.name]].str.strip().rename(column.name)
+    if column.name in HEMISPHERES:
+        cells = with_parts(cells, rows, header)
     if column.kind == "text":
         codes, spellings = cells.factorize()
         return pd.Series(pd.Index(spellings).str.normalize("NFC").take(codes), rows.index)

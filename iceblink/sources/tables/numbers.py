@@ -9,9 +9,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from iceblink.sources.tables.angles import HEMISPHERES, degrees
 from iceblink.sources.tables.columns import EMPTY, Column, refuse
 
 _EITHER_WAY = "[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}"
+_NAUTICAL = re.compile("[NSEW°º]", re.IGNORECASE)
 _NUMBER_AND_UNIT = re.compile(r"([-+]?[\d.,' ]*\d[.,]?(?:[eE][-+]?\d+)?) *(.*)", re.ASCII)
 
 
@@ -101,6 +103,9 @@ def _written_numbers(
 
 def _tidy(cell: str, column: Column) -> str:
     """The cell with an ordinary sign and digits, and without the column's own unit."""
+    sides = HEMISPHERES.get(column.name)
+    if sides and _NAUTICAL.search(cell) and (angle := degrees(cell, sides)) is not None:
+        return f"{angle:.9f}"
     text = unicodedata.normalize("NFKC", cell).replace("\u2212", "-").replace("\u2013", "-")
     if column.open_ended:
         text = text.lstrip(">≥= ").removesuffix("+")

@@ -29,6 +29,30 @@ def test_a_dew_point_serves_for_humidity(shelf):
     assert batch.data["relative_humidity_pct"][0] == pytest.approx(93, abs=0.2)
 
 
+@pytest.mark.parametrize(
+    ("names", "cells"),
+    [
+        ("lat,lon", "71°30.0'N,170 15 W"),
+        ("lat,N/S,lon,E/W", "71.5,N,170.25,W"),
+        ("lat_deg,lat_min,lon_deg,lon_min", "71,30,-170,15"),
+    ],
+)
+def test_positions_as_a_bridge_writes_them(names, cells, shelf):
+    (batch,) = shelf.read(SOURCE, log(5).replace("lat,lon", names).replace("71.5,190", cells))
+    assert batch.data.loc[0, ["lat", "lon"]].tolist() == [71.5, -170.25]
+
+
+def test_a_time_of_day_beside_the_date_is_never_lost(shelf):
+    def read(title, clock="06:30"):
+        content = log(5).replace("time,", f"date,{title},").replace("T06:00Z", f",{clock}")
+        return shelf.read(SOURCE, content)[0].data["time"][0]
+
+    assert read("Time (GMT)") == pd.Timestamp("2024-07-01 06:30")
+    assert read("time", "00:00") == pd.Timestamp("2024-07-01")
+    with pytest.raises(BadInput, match="'Local time' looks like the time of day"):
+        read("Local time")
+
+
 def test_ways_of_saying_or_more(shelf):
     def capped(content):
         return (
