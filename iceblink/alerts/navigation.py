@@ -93,13 +93,16 @@ def assess(rule: Rule, outlook: Outlook, areas: Mapping[str, Area]) -> list[Find
         cells, weights = sea.weights(area)
         if field[:, cells].size and np.isfinite(field[:, cells]).all():
             reached = reached_over(field[:, cells], weights, options[f"{area.kind}_share"])
-            chances = sustained(pd.Series(reached, valid[coming]), options["hours"])
-            text = f"{area.title}: {_describe(rule, area, chances)} ({_origin(outlook)})"
+            momentary = pd.Series(reached, valid[coming])
+            chances = sustained(momentary, options["hours"])
+            text = f"{area.title}: {_describe(rule, area, chances, momentary)} ({_origin(outlook)})"
             findings.append(Finding(area.target, float(chances.max()), text))
     return findings
 
 
-def _describe(rule: Rule, area: Area, chances: "pd.Series[float]") -> str:
+def _describe(
+    rule: Rule, area: Area, chances: "pd.Series[float]", momentary: "pd.Series[float]"
+) -> str:
     share = rule_options(rule)[f"{area.kind}_share"]
     extent = {
         "area": f" over {share:.0%}+ of its sea",
@@ -109,11 +112,20 @@ def _describe(rule: Rule, area: Area, chances: "pd.Series[float]") -> str:
     peak, last = chances.max(), chances.index[-1]
     found = spells(chances, rule.probability) or spells(chances, rule.clears_at)
     if not found:
-        return f"{peak:.0%} chance at most of {event} until {_clock(last)} UTC"
+        return _describe_calm(rule, event, momentary)
     until = "until at least" if found[0].end == last else "until"
     again = f", again from {_clock(found[1].start)}" if found[1:] else ""
     period = f"from {_clock(found[0].start)} {until} {_clock(found[0].end)}{again} UTC"
     return f"{event}, chance up to {peak:.0%}, {period}"
+
+
+def _describe_calm(rule: Rule, event: str, momentary: "pd.Series[float]") -> str:
+    """Fog too brief to hold an alert is fog all the same, and an all-clear must not hide it."""
+    peak, until = momentary.max(), f"until {_clock(momentary.index[-1])} UTC"
+    if peak < rule.clears_at:
+        return f"{peak:.0%} chance at most of {event} {until}"
+    when = _clock(momentary.index[momentary.argmax()])
+    return f"no lasting {event} {until}, but briefly a {peak:.0%} chance around {when}"
 
 
 def _how_poor(km: float) -> str:

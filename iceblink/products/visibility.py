@@ -1,22 +1,24 @@
 """Visibility over the sea north of 65N, every 6 hours to 72 hours ahead."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Literal
 
 import pandas as pd
-from pydantic import Field, ValidationInfo, field_validator
+from pydantic import Field, field_validator
 
 from iceblink.alerts.areas import Area, Sea, by_target, default_areas, read_areas
 from iceblink.alerts.assess import Finding, Outlook
 from iceblink.alerts.rules import Rule
+from iceblink.errors import BadInput
 from iceblink.models.arrays import Array
 from iceblink.models.contract import Job, Model, View
 from iceblink.models.visibility import levels, metrics
 from iceblink.products.calendar import Calendar
 from iceblink.products.product import Product
-from iceblink.section import Section
+from iceblink.section import HomePath, Section
 from iceblink.sources.source import Want
 
 NAME = "visibility"
@@ -29,7 +31,7 @@ RUNS_AFTER_HOURS, WAITS_HOURS = 6, 2
 class Options(Section):
     every_run: bool = False
     """Issue from each of the day's four weather runs, not only from that of 00 UTC."""
-    areas: tuple[Path, ...] = ()
+    areas: tuple[HomePath, ...] = ()
     """GeoJSON files of further areas, routes and points, relative to the home folder."""
     default_areas: bool = True
     date_order: Literal["day-first", "month-first"] | None = None
@@ -39,23 +41,33 @@ class Options(Section):
 
     @field_validator("areas", mode="before")
     @classmethod
-    def _from_the_home(cls, given: object, info: ValidationInfo) -> object:
-        home = Path((info.context or {}).get("home", ""))
-        names = given if isinstance(given, list | tuple) else [given]
-        return [home / Path(str(name)).expanduser() for name in names]
+    def _one_or_several(cls, given: object) -> object:
+        return given if isinstance(given, list | tuple) else [given]
 
 
 DEMO = {"effort": 0.15}
 
 
-def watched_areas(options: Options) -> dict[str, Area]:
-    own = [area for path in options.areas for area in read_areas(path)]
-    return by_target([*(default_areas() if options.default_areas else []), *own])
+@dataclass(frozen=True)
+class Watched:
+    areas: dict[str, Area]
+    faults: tuple[str, ...]
+    """A user's broken file costs its own areas, and not everybody's forecast."""
+
+
+def watched(options: Options) -> Watched:
+    areas, faults = default_areas() if options.default_areas else [], []
+    for path in options.areas:
+        try:
+            areas += read_areas(path)
+        except BadInput as error:
+            faults.append(f"The areas of {path.name} are not watched: {error}")
+    return Watched(by_target(areas), tuple(faults))
 
 
 def declare(options: Options) -> Product:
     starts = (0, 6, 12, 18) if options.every_run else (0,)
-    runs, areas = tuple(f"{hour:02}" for hour in starts), cache(lambda: watched_areas(options))
+    runs, watch = tuple(f"{hour:02}" for hour in starts), cache(lambda: watched(options))
     return Product(
         name=NAME,
         title="Arctic visibility",
@@ -65,17 +77,17 @@ def declare(options: Options) -> Product:
             Want("era5", "weather"),
             *(Want(source) for source in ("ghcnh", "icoads", "reports")),
         ),
-        models=lambda: _models(areas(), options.effort),
+        models=lambda: _models(watch(), options.effort),
         baselines=("climatology", "persistence", "gfs"),
         observe=_observe,
-        targets=() if options.areas else tuple(areas()),
+        targets=() if options.areas else tuple(watch().areas),
         ready=_has_a_weather_run,
         rules=(FOG,),
-        assess=lambda rule, outlook: _assess(rule, outlook, areas()),
+        assess=lambda rule, outlook: _assess(rule, outlook, watch()),
         alert_footer=FOOTER,
-        alert_picture=lambda outlook: _picture(outlook, areas()),
+        alert_picture=lambda outlook: _picture(outlook, watch().areas),
         metrics=metrics.scores,
-        areas=lambda view: areas(),
+        areas=lambda view: watch().areas,
         estimate=lambda path, job: _estimate(path, job, options),
     )
 
@@ -95,14 +107,14 @@ def _calendar(starts: tuple[int, ...]) -> Calendar:
     )
 
 
-def _models(areas: Mapping[str, Area], effort: float) -> Sequence[Model]:
+def _models(watch: Watched, effort: float) -> Sequence[Model]:
     from iceblink.models.visibility.forecasts import catalogue
 
     def weights(lat: Array, lon: Array, mask: Array) -> dict[str, tuple[Array, Array]]:
         sea = Sea(lat, lon, mask)
-        return {target: sea.weights(area) for target, area in areas.items()}
+        return {target: sea.weights(area) for target, area in watch.areas.items()}
 
-    return catalogue(weights, effort)
+    return catalogue(weights, effort, watch.faults)
 
 
 def _has_a_weather_run(view: View) -> bool:
@@ -122,10 +134,13 @@ def _observe(view: View) -> pd.DataFrame:
     return rows.assign(target=reports["station"] + "@" + where, field=NAME)
 
 
-def _assess(rule: Rule, outlook: Outlook, areas: Mapping[str, Area]) -> list[Finding]:
+def _assess(rule: Rule, outlook: Outlook, watch: Watched) -> list[Finding]:
     from iceblink.alerts.navigation import assess
 
-    return assess(rule, outlook, areas)
+    known = tuple(target for target in rule.targets if target in watch.areas)
+    if watch.faults and known:
+        rule = rule.model_copy(update={"targets": known})
+    return assess(rule, outlook, watch.areas)
 
 
 def _picture(outlook: Outlook, areas: Mapping[str, Area]) -> bytes:

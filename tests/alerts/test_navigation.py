@@ -71,6 +71,11 @@ def test_fog_must_last_and_lie_ahead(leads, changes, alerts):
     assert (finding("long-strait", during(*leads), **changes).probability >= 0.5) == alerts
 
 
+def test_an_all_clear_names_fog_that_is_too_brief_to_alert():
+    assert "briefly a 75% chance around 01 Jul 06:00" in finding("kara-gate", during(0, 6)).text
+    assert "10% chance at most" in finding("kara-gate", during()).text
+
+
 def test_an_area_alerts_on_a_quarter_of_its_surface_not_of_its_cells():
     assert finding("metarea-xxi", 0.9 * (LAT[:, None] >= 80)).probability == 0
     assert finding("metarea-xxi", 0.9 * (LAT[:, None] <= 70)).probability > 0.89

@@ -109,6 +109,18 @@ def test_a_users_area_is_forecast_and_alerted(folder, server):
     assert "ALERT Home bank: very poor visibility (under 1 km) over 25%+" in message["message"]
 
 
+def test_a_broken_areas_file_costs_only_its_own_areas(folder, server):
+    (folder / "bank.geojson").write_text(json.dumps(BANK))
+    (folder / "cut.geojson").write_text(json.dumps(BANK)[:30])
+    home = home_at(folder, server, MORNING, areas=["cut.geojson", "bank.geojson"])
+    rule = {"name": "fog", "product": NAME, "targets": ["cut", "bank"]}
+    home = Home(home.settings.model_copy(update={"rules": (rule,)}))
+    result = issuing.issue(home, issuing.Order(NAME, ISSUED, LIVE, ("operational",)))
+    assert result.stored and "cut.geojson are not watched" in result.notes[1]
+    alerting.raise_alerts(home, NAME)
+    assert "bank" in {alert.target for alert in alerting.active_alerts(home)}
+
+
 def test_backfilled_runs_calibrate_and_are_scored(folder, server, monkeypatch):
     monkeypatch.setattr(calibration, "FEWEST_PAIRS", 200)
     monkeypatch.setattr(calibration, "FEWEST_LOW_PAIRS", 10)

@@ -106,6 +106,7 @@ def _calibrated(job: Job, rows: pd.DataFrame, fitted: Arrays) -> Array:
 @dataclass(frozen=True)
 class _Issuer:
     area_weights: AreaWeights
+    notes: tuple[str, ...]
 
     def areas(self, view: View) -> Mapping[str, tuple[Array, Array]]:
         cells = view.once(weather.known_weather).cells
@@ -120,11 +121,12 @@ class _Issuer:
             features.numbers(view.once(_latest_rows), weather.ICE) if observed else np.array(np.nan)
         )
         uncovered = ", ".join(sorted(areas.keys() - covered.keys()))
+        lacking = (f"No forecast, for want of sea cells: {uncovered}.",) if uncovered else ()
         return Forecast(
             series=as_series(chances, cells, view.issued, leads, covered),
             last_observed=observed or view.once(weather.all_reports)["time"].max(),
             grid=as_grid(chances, cells, view.issued, leads, ice),
-            notes=(f"No forecast, for want of sea cells: {uncovered}.",) if uncovered else (),
+            notes=(*self.notes, *lacking),
         )
 
     def climatology(self, job: Job) -> Forecast:
@@ -190,8 +192,8 @@ def _details(view: View, pairs: int) -> dict[str, object]:
     return {"weather": known.provider, "calibration_pairs": pairs, "evidence_days": evidence}
 
 
-def catalogue(area_weights: AreaWeights, effort: float) -> list[Model]:
-    issuer, diagnosis = _Issuer(area_weights), partial(fits.fit_reports, effort=effort)
+def catalogue(area_weights: AreaWeights, effort: float, notes: tuple[str, ...] = ()) -> list[Model]:
+    issuer, diagnosis = _Issuer(area_weights, notes), partial(fits.fit_reports, effort=effort)
     return [
         Model("diagnosis", None, diagnosis, monthly, fits.score_diagnosis),
         Model("calibration", None, partial(fits.fit_calibrations, effort=effort), weekly),

@@ -2,8 +2,11 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from scores.categorical import BinaryContingencyManager
 
+from iceblink.models.contract import LEVELS
 from iceblink.models.visibility import levels, metrics
 
 
@@ -68,3 +71,11 @@ def test_scores_are_split_by_season_and_surface():
     assert (found["brier_skill_1km_winter"], found["brier_skill_1km_ice"]) == (0, 0)
     assert (found["brier_skill_1km_summer"], found["brier_skill_1km_water"]) == (1, 1)
     assert found["reliability_1km"] == pytest.approx(0.125)
+
+
+@given(st.lists(st.sampled_from([0, 1e-9, 0.01, 0.3, 1]), min_size=10, max_size=10).filter(any))
+@settings(max_examples=200)
+def test_any_chances_give_ordered_quantiles_within_the_bounds(weights):
+    chances = levels.normalised(np.array([weights], np.float32))
+    km = np.ravel(levels.quantiles_km(chances, LEVELS))
+    assert (np.diff([0, *km, levels.BOUNDS_KM[-1]]) >= 0).all()
