@@ -4,18 +4,16 @@ A gridded series is named `<role>/<product>/<extent>` and holds one variable, na
 after its role, in the role's unit.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 import xarray as xr
-from numpy.typing import ArrayLike
 
 from iceblink.models.box import Box
 from iceblink.models.contract import View
-from iceblink.models.regridding import cell_areas_m2, crop, regrid
+from iceblink.models.regridding import cell_areas_m2, crop
 
 # Between fields that are otherwise as good: a user's own, then the better product.
 SOURCES = ("grid", "copernicus", "era5", "oisst", "altimetry", "wind")
@@ -62,28 +60,6 @@ def all_fields(view: View, role: str, box: Box, since: pd.Timestamp | None = Non
         and (values := _values(view.grid(source, series, since), role, box)) is not None
     ]
     return _ranked(found)
-
-
-def best_field(view: View, role: str, box: Box, since: pd.Timestamp | None = None) -> Field | None:
-    return next(iter(all_fields(view, role, box, since)), None)
-
-
-def merge_months(
-    fields: Sequence[Field], lat: ArrayLike, lon: ArrayLike, land: xr.DataArray | None = None
-) -> xr.DataArray | None:
-    """The monthly fields on one grid, each month whole from the first field that has it.
-
-    The coordinate `origin` names that field.
-    """
-    pieces: list[xr.DataArray] = []
-    taken = pd.DatetimeIndex([])
-    for field in (field for field in fields if field.kind == "monthly"):
-        months = field.values.indexes["time"].difference(taken)
-        if len(months):
-            piece = regrid(field.values.sel(time=months), lat, lon, land=land)
-            pieces.append(piece.assign_coords(origin=("time", [field.name] * len(months))))
-            taken = taken.union(months)
-    return xr.concat(pieces, "time").sortby("time") if pieces else None
 
 
 def _values(stored: xr.Dataset | None, role: str, box: Box) -> xr.DataArray | None:

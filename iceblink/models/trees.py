@@ -59,12 +59,6 @@ def predict_trees(arrays: Mapping[str, Array], features: ArrayLike) -> Array:
     return _INVERSE_LINKS[str(arrays["link"])](raw)
 
 
-def predict_each_tree(arrays: Mapping[str, Array], features: ArrayLike) -> Array:
-    """Each tree's own value, (trees, rows, ...), which shows a forest's spread."""
-    leaves = _walk(arrays, _checked_rows(arrays, features))
-    return np.stack([arrays["value"].take(leaf, 0) for leaf in leaves])
-
-
 def _node_table(trees: list[Arrays]) -> Arrays:
     table = {name: np.concatenate([tree[name] for tree in trees]) for name in trees[0]}
     table |= {name: table[name].astype(kind) for name, (_, _, kind) in _NODE_FIELDS.items()}

@@ -10,7 +10,7 @@ from sklearn.ensemble import (
     RandomForestRegressor,
 )
 
-from iceblink.models.trees import predict_each_tree, predict_trees, store_trees
+from iceblink.models.trees import predict_trees, store_trees
 
 RANDOM = np.random.default_rng(0)
 FULL = RANDOM.normal(size=(2400, 4)).round(2)
@@ -53,12 +53,6 @@ def test_stored_trees_predict_what_the_model_does(model, target):
     for rows in (slice(None), slice(-70, None), slice(0)):
         np.testing.assert_allclose(predict_trees(arrays, ROWS[rows]), expected[rows], atol=1e-12)
     assert list(arrays.get("classes", [])) == list(getattr(model, "classes_", []))
-
-
-def test_each_tree_of_a_forest_is_given_apart():
-    forest = ExtraTreesRegressor(3, random_state=0).fit(FULL[FIT], SIGNAL[FIT])
-    expected = [tree.predict(FULL) for tree in forest.estimators_]
-    np.testing.assert_allclose(predict_each_tree(store_trees(forest), FULL), expected)
 
 
 def test_wrong_rows_and_damaged_trees_are_refused():

@@ -27,23 +27,11 @@ def percentage_error(prediction: Tensor, target: Tensor) -> Tensor:
     return 100 * absolute_error(prediction, target) / target.abs().clamp_min(1e-7)
 
 
-def cross_entropy(logits: Tensor, target: Tensor) -> Tensor:
-    """For one logit per class, and targets that count classes from 0."""
-    return -logits.log_softmax(-1).gather(-1, target.long().unsqueeze(-1)).squeeze(-1)
-
-
 def binary_cross_entropy(logits: Tensor, target: Tensor) -> Tensor:
     """For one logit per target, and targets from 0 to 1."""
     return nn.functional.binary_cross_entropy_with_logits(
         logits.reshape(target.shape), target, reduction="none"
     )
-
-
-def gaussian(prediction: Tensor, target: Tensor) -> Tensor:
-    """Negative log likelihood. Outputs are all the means, then all the log standard deviations."""
-    mean, log_deviation = (half.reshape(target.shape) for half in prediction.chunk(2, -1))
-    standard = (target - mean) * torch.exp(-log_deviation)
-    return log_deviation + 0.5 * standard * standard
 
 
 def pinball(levels: Sequence[float]) -> Loss:

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 import xarray as xr
 
+from iceblink.models.fields import all_fields
 from iceblink.service import ingest
 from iceblink.service.home import Home
 from iceblink.settings import load_settings
@@ -44,6 +45,9 @@ class Station:
         store, now = self.home().store, pd.Timestamp(self.now)
         sources = ("grid", "era5", "oisst", "altimetry", "wind", "copernicus")
         return AsOfView(store, "test", vintages.histories(store, sources), None, now, now, now)
+
+    def best(self, role, box):
+        return next(iter(all_fields(self.view(), role, box)), None)
 
 
 @pytest.fixture

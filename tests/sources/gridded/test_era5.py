@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 
 from iceblink.models.box import Box
-from iceblink.models.fields import best_field
 from iceblink.simulation import atmosphere
 from iceblink.simulation.era5 import CACHE, KEY, PATH, Store
 from iceblink.simulation.gridded import MID_MONTH, maps
@@ -97,7 +96,7 @@ def test_wind_is_a_mean_of_speeds_with_its_second_moment(station, cds):
     station.wants = (Want("era5", variables=("wind",), box=box, since=pd.Timestamp("2024")),)
     assert not pull(station, cds).problems
     for role, rtol in (("wind", 0.05), ("wind_squared", 0.1), ("pressure", 0.001)):
-        field = best_field(station.view(), role, box).values
+        field = station.best(role, box).values
         where = field.indexes["time"] + MID_MONTH, field.lat.values, field.lon.values
         assert len(field) == 2
         np.testing.assert_allclose(field, maps(role, *where, sea_only=False), rtol=rtol)

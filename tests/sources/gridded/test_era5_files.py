@@ -7,7 +7,6 @@ import xarray as xr
 
 from iceblink.errors import BadInput
 from iceblink.models.box import Box
-from iceblink.models.fields import best_field
 from iceblink.sources.reanalysis.files import open_era5
 from iceblink.sources.reanalysis.series import arctic_means, surface_months
 
@@ -51,7 +50,7 @@ def test_a_file_that_fails_only_when_read_is_refused(station, real_data):
 def test_a_month_of_hours_gives_its_wind(station, real_data):
     path = real_data / "era5/shapes/grib1_hourly_2t_2d_10u_10v_yukon_202301.grib"
     station.load("era5", path)
-    hours, wind = open_era5(path), best_field(station.view(), "wind", Box(-90, 90, -180, 180))
+    hours, wind = open_era5(path), station.best("wind", Box(-90, 90, -180, 180))
     np.testing.assert_allclose(wind.values[0], np.hypot(hours.u10, hours.v10).mean("time"), 1e-4)
 
 

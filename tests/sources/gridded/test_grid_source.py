@@ -4,7 +4,7 @@ import pytest
 import xarray as xr
 
 from iceblink.models.box import Box
-from iceblink.models.fields import all_fields, best_field, merge_months
+from iceblink.models.fields import all_fields
 from iceblink.sources.gridded.files import read_fields
 from iceblink.sources.source import Want
 
@@ -28,14 +28,14 @@ def test_files_of_one_day_each_are_averaged(station, clean, saved):
     days = clean.assign_coords(time=pd.date_range("2020-01-01T12", periods=3))
     days.attrs["long_name"] = "Daily sea surface temperature"
     station.load("grid", *(saved(days[[n]], f"{n}.nc") for n in range(3)))
-    field = best_field(station.view(), "sst", NORTH).values
+    field = station.best("sst", NORTH).values
     xr.testing.assert_allclose(field.sel(time="2020-01-01", drop=True), clean.mean("time"))
 
 
 def test_an_empty_month_does_not_replace_a_stored_one(station, clean, saved):
     station.load("grid", saved(clean))
     station.load("grid", saved(clean.where(clean.time.dt.month != 2)))
-    xr.testing.assert_equal(best_field(station.view(), "sst", NORTH).values, clean)
+    xr.testing.assert_equal(station.best("sst", NORTH).values, clean)
 
 
 def test_fields_rank_by_extent_kind_length_and_freshness(station, clean, saved):
@@ -51,16 +51,8 @@ def test_fields_rank_by_extent_kind_length_and_freshness(station, clean, saved):
         station.load("grid", saved(field.rename(name)), role="sst")
     products = [field.product for field in all_fields(station.view(), "sst", NORTH)]
     assert products == ["current", "ended", "short", "typical_climatology", "corner"]
-    assert best_field(station.view(), "sst", Box(30, 46, -6, 37)) is None
-    assert best_field(station.view(), "ice", NORTH) is None
-
-
-def test_each_merged_month_comes_whole_from_the_best_field(station, clean, saved):
-    station.load("grid", saved(clean[:2].rename("first")), role="sst")
-    station.load("grid", saved((clean[1:] + 5).rename("second")), role="sst")
-    merged = merge_months(all_fields(station.view(), "sst", NORTH), clean.lat, clean.lon)
-    np.testing.assert_allclose(merged, clean + np.array([0, 0, 5])[:, None, None], atol=1e-5)
-    assert [name.split("/")[1] for name in merged.origin.values] == ["first", "first", "second"]
+    assert station.best("sst", Box(30, 46, -6, 37)) is None
+    assert station.best("ice", NORTH) is None
 
 
 # The largest value of each role, in its stored unit.
@@ -98,7 +90,7 @@ def test_a_real_global_day_is_cut_to_the_box_with_land_in_place(station, real_da
     assert not station.load(
         "oisst", real_data / "sea-level/oisst-avhrr-v02r01.20260701.nc"
     ).problems
-    ice = best_field(station.view(), "ice", Box(-90, 90, -180, 180)).values[0]
+    ice = station.best("ice", Box(-90, 90, -180, 180)).values[0]
     assert ice.shape == (120, 400)
     greenland, norwegian_sea, pole = (
         float(ice.sel(lat=lat, lon=lon, method="nearest"))
