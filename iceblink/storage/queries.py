@@ -101,12 +101,12 @@ def scores(
     return read_rows(store, chosen.with_only_columns(*kept))
 
 
-def count_scores(store: Store, query: Query, beside: Sequence[str] = ()) -> int:
-    return _count(store, _scores(query, beside))
+def has_more_scores(store: Store, query: Query, than: int, beside: Sequence[str] = ()) -> bool:
+    return _has_more(store, _scores(query, beside), than)
 
 
-def count_forecasts(store: Store, query: Query) -> int:
-    return _count(store, _chosen(query, FORECASTS))
+def has_more_forecasts(store: Store, query: Query, than: int) -> bool:
+    return _has_more(store, _chosen(query, FORECASTS), than)
 
 
 def dates(store: Store, product: str, model: str, scored: bool = False) -> list[pd.Timestamp]:
@@ -147,8 +147,10 @@ def label(time: datetime) -> str:
     return f"{time:%Y-%m-%dT%H:%M}".removesuffix("T00:00")
 
 
-def _count(store: Store, rows: sa.Select[Any]) -> int:
-    return store.first(select(func.count()).select_from(rows.subquery())) or 0
+def _has_more(store: Store, rows: sa.Select[Any], than: int) -> bool:
+    """Without counting them all."""
+    with store.engine.connect() as connection:
+        return connection.execute(rows.offset(than).limit(1)).first() is not None
 
 
 def _folded(name: str) -> str:

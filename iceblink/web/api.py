@@ -58,7 +58,7 @@ def forecasts(
         return _page(request, asked, rows)
     if asked.limit or asked.offset:
         raise HTTPException(400, "NetCDF comes whole: leave out `limit` and `offset`")
-    if query.at is None and queries.count_forecasts(store, query) > MOST_ROWS:
+    if query.at is None and queries.has_more_forecasts(store, query, MOST_ROWS):
         raise _too_large(f"that is more than {MOST_ROWS} rows")
     content = exports.to_netcdf(exports.dataset(store, query))
     return download(request, content, "application/x-netcdf", f"{query.product}.nc")
@@ -103,7 +103,7 @@ def scores(
 ) -> Response:
     """The rows of `iceblink skill`."""
     query, declared = asked.query(product), home.product(product)
-    if queries.count_scores(home.store, query, declared.baselines) > MOST_SCORES:
+    if queries.has_more_scores(home.store, query, MOST_SCORES, declared.baselines):
         raise _too_large(f"that sums up more than {MOST_SCORES} scores")
     rows = skill.scored_rows(home, query)
     if rows.groupby(["model", *skill.grouping(rows, asked.by)]).ngroups > MOST_GROUPS:

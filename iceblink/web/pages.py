@@ -70,7 +70,7 @@ def front(site: Site) -> str:
         in_force, sources = alerts.in_force(home), status.sources(home)
     except NotEnoughData as error:
         return site.render("message", heading="No forecasts yet", text=str(error))
-    cards = [_card(site, name) for name in home.enabled]
+    cards = sorted((_card(site, name) for name in home.enabled), key=lambda each: not each["shown"])
     # Without this, the absence of alerts would read as an all-clear.
     unwatched = [card["product"].title for card in cards if not _is_watched(home, card["status"])]
     return site.render("front", alerts=in_force, sources=sources, cards=cards, unwatched=unwatched)

@@ -78,7 +78,7 @@ def _recent(home: Home, query: Query) -> Query:
     dates = queries.dates(home.store, query.product, query.model, scored=True)[-RECENT_ISSUES:]
     while dates:
         query = replace(query, issued=(dates[0], dates[-1]))
-        if len(dates) == 1 or queries.count_scores(home.store, query) <= MOST_SCORES:
+        if len(dates) == 1 or not queries.has_more_scores(home.store, query, MOST_SCORES):
             break
         dates = dates[len(dates) // 2 :]
     return query

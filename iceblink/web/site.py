@@ -8,6 +8,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from tqdm import tqdm
+
 from iceblink import exports
 from iceblink.errors import BadInput
 from iceblink.service.home import Home
@@ -62,7 +64,7 @@ def _write(home: Home, folder: Path) -> list[str]:
     links = _Links()
     site = pages.Site(home, links, is_served=False)
     links("front", None)
-    for file, (name, query) in links.each():
+    for file, (name, query) in tqdm(links.each(), "Publishing", unit=" files", disable=None):
         content = _content(site, name, query)
         (folder / file).write_bytes(content.encode() if isinstance(content, str) else content)
     return list(links.files)

@@ -71,6 +71,12 @@ def test_a_calibrated_forecast_looks_reliable_and_a_biased_one_does_not(floor):
     assert (bad < np.array(LEVELS) - 0.02).all()
 
 
+def test_a_record_keeps_to_recent_issues_when_scores_are_many(small_home, monkeypatch):
+    monkeypatch.setattr(records, "MOST_SCORES", 12)
+    recent = records._recent(small_home, parse_query("sea-ice", issued="all"))
+    assert recent.issued == (pd.Timestamp("2025-07"), pd.Timestamp("2025-09"))
+
+
 def test_the_coasts_are_where_they_belong():
     lat, lon = np.array([[72, -40], [40, -4], [-80, 0], [35, 18], [70, 0], [60, 179.99]]).T
     assert list(_land_at(lat, lon)) == [1, 1, 1, 0, 0, 0]

@@ -167,7 +167,7 @@ def _draw_field(
     corners = globe.project(lat.clip(-90, 90)[:, None], lon)
     axes.pcolormesh(*corners, data.transpose("lat", "lon").to_numpy(), **paint)
     at = globe.project(seen["lat"].to_numpy(), seen["lon"].to_numpy())
-    axes.scatter(*at, 12, seen["observed"], edgecolors=INK, linewidths=0.5, zorder=5, **paint)
+    axes.scatter(*at, 16, seen["observed"], edgecolors="white", linewidths=0.5, zorder=5, **paint)
     return figure
 
 
