@@ -15,6 +15,7 @@ from iceblink.alerts import sphere
 from iceblink.alerts.geojson import Feature, enclosed, joined, read_features
 from iceblink.errors import BadInput
 from iceblink.models.arrays import Array
+from iceblink.models.box import wrap_longitude
 
 STRAIT_RADIUS_KM, COAST_REACH_KM, ROUTE_STEP_KM = 25, 30, 10
 MOST_AREAS, LONGEST_TITLE = 500, 48
@@ -53,6 +54,12 @@ class Area:
     @property
     def kind(self) -> Literal["area", "route", "strait"]:
         return "area" if self.outline.polygons else "route" if self.outline.lines else "strait"
+
+    @property
+    def southmost(self) -> float:
+        edges = [shape.bounds[1] for shape in self.outline.polygons]
+        edges += [rows[:, 0].min() for rows in (*self.outline.lines, *self.outline.points)]
+        return float(min(edges))
 
 
 def default_areas() -> list[Area]:
@@ -153,9 +160,7 @@ class Sea:
         shape = shapely.union_all(outline.polygons)
         west, south, east, north = shape.bounds
         lat, lon = self._centres.T
-        spans = (
-            np.abs((lon - (west + east) / 2 + 180) % 360 - 180) <= (east - west) / 2 + self._half[1]
-        )
+        spans = np.abs(wrap_longitude(lon - (west + east) / 2)) <= (east - west) / 2 + self._half[1]
         near = np.flatnonzero(spans & (lat + self._half[0] > south) & (lat - self._half[0] < north))
         sizes = self._overlap(shape, self._centres[near])
         if sizes.any():

@@ -95,9 +95,16 @@ def assess(rule: Rule, outlook: Outlook, areas: Mapping[str, Area]) -> list[Find
             reached = reached_over(field[:, cells], weights, options[f"{area.kind}_share"])
             momentary = pd.Series(reached, valid[coming])
             chances = sustained(momentary, options["hours"])
-            text = f"{area.title}: {_describe(rule, area, chances, momentary)} ({_origin(outlook)})"
+            event = _describe(rule, area, chances, momentary)
+            text = f"{_title(area, sea)}: {event} ({_origin(outlook)})"
             findings.append(Finding(area.target, float(chances.max()), text))
     return findings
+
+
+def _title(area: Area, sea: Sea) -> str:
+    """What lies south of the grid is not judged, so no all-clear may seem to cover it."""
+    edge = sea.lat[0]
+    return f"{area.title}, north of {edge:g}N only" if area.southmost < edge else area.title
 
 
 def _describe(

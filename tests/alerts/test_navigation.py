@@ -82,6 +82,13 @@ def test_an_area_alerts_on_a_quarter_of_its_surface_not_of_its_cells():
     assert finding("metarea-xxi", 0.9 * (np.abs(LON) >= 170)).probability > 0.89
 
 
+def test_a_route_that_leaves_the_grid_is_cleared_only_as_far_as_the_grid_goes():
+    coast = Area("Coast", Feature(lines=(np.array([[60.0, 4], [70, 15]]),)))
+    *defaults, own = assess(FOG, outlook(0.0), AREAS | by_target([coast]))
+    assert own.text.startswith("Coast, north of 65N only: 0% chance")
+    assert not any("only" in each.text for each in defaults)
+
+
 def test_an_area_without_sea_is_not_judged_and_so_never_cleared():
     inland = Area("Ice cap", Feature(points=(np.array([[75.0, -40]]),)))
     assert assess(FOG, outlook(0.0), by_target([inland])) == []
