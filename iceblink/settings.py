@@ -83,6 +83,7 @@ class Settings(Section):
     catch_up: Annotated[int, Field(ge=0)] = 36
     keep_days: Annotated[int, Field(ge=1)] = 90
     dask: Annotated[int, Field(ge=1)] | str | None = Field(None, union_mode="left_to_right")
+    device: Annotated[str, Field(pattern=r"^(cpu|cuda|mps|xpu)(:\d+)?$")] = "cpu"
     database_url: SecretStr | None = None
     files_url: SecretStr | None = None
     schedules: dict[str, Annotated[str, AfterValidator(_checked_cron)]] = Field({})

@@ -33,8 +33,6 @@ RECORD_LOW = Rule(
 class Options(Section):
     published: Literal["full", "small", "none"] = "full"
     """The size of the papers' nine models, which are issued beside ours."""
-    device: str = "cpu"
-    """Where their networks are trained, as PyTorch names it."""
     run_day: Annotated[int, Field(ge=1, le=15)] = 3
     """The day of the month of the issue's run. From the 7th, ERA5 has the month before."""
     wait_days: Annotated[int, Field(ge=0, le=10)] = 2
@@ -71,7 +69,7 @@ def _models(options: Options) -> Sequence[Model]:
         return MODELS
     from iceblink.models.sea_ice.published.catalogue import catalogue
 
-    return (*MODELS, *catalogue(options.published, options.device))
+    return (*MODELS, *catalogue(options.published))
 
 
 def _last_month_is_complete(view: View) -> bool:

@@ -15,6 +15,7 @@ from sqlmodel import select
 from iceblink import __version__
 from iceblink.errors import NotEnoughData, UnknownName
 from iceblink.models.contract import Job, Model, Weights
+from iceblink.models.networks.device import training_on
 from iceblink.products.product import Product
 from iceblink.service.home import Home
 from iceblink.storage import fits, options, vintages
@@ -109,7 +110,8 @@ class Workshop:
         if model.fit is None:
             raise ValueError(f"{model.name} has no weights")
         job, refit = self.job(model), self.view.issued
-        file = fits.put_weights(self.home.store, self.product.name, model.fit(job))
+        with training_on(self.home.settings.device):
+            file = fits.put_weights(self.home.store, self.product.name, model.fit(job))
         fit = Fit(
             **key,
             refit=refit,

@@ -8,7 +8,7 @@ Only LSTMs so large that one fills the processor's cache take turns.
 import copy
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -18,6 +18,7 @@ from torch.optim.adam import adam
 from tqdm import tqdm
 
 from iceblink.models.arrays import Array, Arrays
+from iceblink.models.networks.device import DEVICE
 from iceblink.models.networks.layers import Layer
 from iceblink.models.networks.losses import Loss, squared_error
 from iceblink.models.networks.recurrent import LSTM, Recurrent
@@ -44,7 +45,7 @@ class Training:
     learning_rate: float = 1e-3
     patience: int = 10
     weight_decay: float = 0.0
-    device: str = "cpu"
+    device: str = ""
     tolerance: float = 0.0
     anneal: bool = False
     precision: Literal["auto", "float32"] = "auto"
@@ -146,6 +147,7 @@ def train(
 ) -> Trained:
     """Fit an ensemble, from the weights `start` if given. `network` itself is left untouched."""
     random, count = np.random.default_rng(seed), _member_count(network)
+    training = replace(training, device=training.device or DEVICE.get())
     _retain_freed_memory()
     feed = Feed(samples, count, training.device)
     held_out = None if validation is None else Feed(validation, count, training.device)

@@ -16,7 +16,7 @@ from iceblink.models.sea_ice.published.recipes import Size, stronger
 from iceblink.models.sea_ice.published.rows import WEATHER_DELAY_MONTHS
 
 
-def catalogue(size: Size = "full", device: str = "cpu") -> tuple[Model, ...]:
+def catalogue(size: Size = "full") -> tuple[Model, ...]:
     """Networks are scored, since a refit of theirs can come out worse by chance."""
     return tuple(
         Model(
@@ -25,7 +25,7 @@ def catalogue(size: Size = "full", device: str = "cpu") -> tuple[Model, ...]:
             fit=partial(_fit, recipe),
             score=partial(_score, recipe) if isinstance(recipe.method, Network) else None,
         )
-        for name, recipe in stronger(size, device).items()
+        for name, recipe in stronger(size).items()
     )
 
 

@@ -55,14 +55,12 @@ _METHODS: dict[str, Method] = {
 Size = Literal["full", "small"]
 
 
-def stronger(size: Size = "full", device: str = "cpu") -> dict[str, Recipe]:
+def stronger(size: Size = "full") -> dict[str, Recipe]:
     """The issued recipes. Small ones fit in a moment, for the demo and the tests."""
-    return {name: Recipe(_sized(method, size, device), Form()) for name, method in _METHODS.items()}
+    return {name: Recipe(_sized(method, size), Form()) for name, method in _METHODS.items()}
 
 
-def _sized(method: Method, size: Size, device: str) -> Method:
-    if isinstance(method, Network):
-        method = replace(method, training=replace(method.training, device=device))
+def _sized(method: Method, size: Size) -> Method:
     if size == "full":
         return method
     if isinstance(method, Network):
