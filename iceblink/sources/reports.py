@@ -13,6 +13,7 @@ from iceblink.errors import BadInput
 from iceblink.section import Section
 from iceblink.sources.source import Batch, Data, Request, Source
 from iceblink.sources.tables import Column, DateOrder, Table, read_table
+from iceblink.sources.tables.columns import plain
 from iceblink.sources.weather.humidity import dew_point, relative_humidity
 
 logger = logging.getLogger(__name__)
@@ -32,12 +33,15 @@ _MEASURED = (
     _number("dew_point_c", "C", (-100, 45), "dew_point_temperature_c"),
     _number("relative_humidity_pct", "%", (0, 105), "relative_humidity humidity_pct rh_pct rh"),
     _number("surface_temperature_c", "C", (-80, 60), "sea_surface_temperature_c sst_c"),
-    _number("wind_speed_ms", "m/s", (0, 100), "wind_speed_mps wind_ms"),
+    replace(
+        _number("wind_speed_ms", "m/s", (0, 100), "wind_speed_mps wind_ms"),
+        missing=(*_FILLS, 99.0, 99.9),
+    ),
     _number("pressure_hpa", "hPa", (850, 1100), "pressure_mb sea_level_pressure_hpa slp_hpa"),
     replace(_number("visibility_km", "km", (0, 200), "vis_km"), open_ended=True),
 )
 _COLUMNS = (
-    Column("time", "time", ("time_utc", "datetime", "timestamp", "date")),
+    Column("time", "time", ("time_utc", "datetime", "timestamp", "date", "date_utc", "year")),
     Column("station", "text", ("station_name", "station_id", "ship", "call_sign")),
     *_MEASURED,
     Column("visibility_capped", "text", ("capped",)),
@@ -47,6 +51,9 @@ _AS_TYPED = Column("visibility_as_typed", "text", ("visibility_km", "vis_km"), r
 _HUMIDITY = {"dew_point_c", "relative_humidity_pct"}
 _OPTIONAL = {"station", "surface_temperature_c", "visibility_capped", *_HUMIDITY}
 _ESSENTIAL = ["time", "lat", "lon", "visibility_km"]
+_AFTER_MIDNIGHT = r" *(.*[ T](?=\d\d?:))?(?!0+[:.]?0*\b|00:00)\d\d?[:.]?\d{0,2}(:\d\d)?\D*"
+_ZONE_NAMES = ("timezone", "tz", "utcoffset", "zonedescription", "zd")
+_UTC = r" *(UTC|GMT|Z)?[-+]?[0:.]* *"
 _YES, _NO = ("1", "1.0", "true", "yes", "y", "x"), ("", "0", "0.0", "false", "no", "n")
 
 
@@ -107,6 +114,7 @@ def _read_table(path: Path, date_order: DateOrder | None, optional: Sequence[str
     if table.values["relative_humidity_pct"].max() <= 1.05:
         raise BadInput(f"{path.name}: relative_humidity_pct is a fraction; multiply it by 100")
     _check_clock(table, path.name)
+    _check_zone(table, path.name)
     frame = table.values.assign(visibility_capped=_capped(table, path.name))
     return replace(table, values=_completed(frame[list(REPORT_COLUMNS)]))
 
@@ -118,10 +126,19 @@ def _check_clock(table: Table, name: str) -> None:
         return
     for title, cells in table.rows.items():
         named = re.search("time|hour|clock|utc|local", str(title), re.IGNORECASE)
-        if named and cells.str.fullmatch(r" *(?!0+[:.]?0*\b)\d\d?[:.]?(\d\d)?(:\d\d)?\D*").any():
+        if named and cells.str.fullmatch(_AFTER_MIDNIGHT).any():
             raise BadInput(
                 f"{name}: column {title!r} looks like the time of day; write it as 06:30 in UTC, "
                 "name it time, and name the day's column date"
+            )
+
+
+def _check_zone(table: Table, name: str) -> None:
+    for title, cells in table.rows.items():
+        if plain(str(title)) in _ZONE_NAMES and not cells.str.fullmatch(_UTC, case=False).all():
+            raise BadInput(
+                f"{name}: column {title!r} gives a time zone other than UTC; remove it, and write "
+                "the times in UTC or with their offset, as 2024-03-31T06:00+02:00"
             )
 
 

@@ -9,7 +9,8 @@ import pandas as pd
 
 from iceblink.errors import BadInput
 from iceblink.sources.tables.angles import HEMISPHERES, with_parts
-from iceblink.sources.tables.columns import Column, plain, refuse
+from iceblink.sources.tables.clocks import with_clock
+from iceblink.sources.tables.columns import Column
 from iceblink.sources.tables.layout import Header, data_rows, find_header
 from iceblink.sources.tables.numbers import Notation, parse_numbers
 from iceblink.sources.tables.text import check_size, sheets
@@ -18,9 +19,6 @@ from iceblink.sources.tables.times import DateOrder, parse_times
 __all__ = ["Column", "DateOrder", "Table", "read_table"]
 
 _DTYPES = {"number": "float64", "time": "datetime64[ns]", "text": "str"}
-_CLOCK_NAMES = ("time", "timeutc", "timegmt", "timez", "utc", "gmt", "hhmm", "hour", "hourutc")
-_DATE_NAMES = ("date", "dateutc")
-_CLOCK = r"\d\d?(:\d\d.*|\d\d ?[zZ]?)?"
 _FORMULA = r"^(\s*(?:[=@]|[-+].*[(|!]))"
 
 
@@ -85,28 +83,10 @@ def _values(
         codes, spellings = cells.factorize()
         return pd.Series(pd.Index(spellings).str.normalize("NFC").take(codes), rows.index)
     if column.kind == "time":
-        cells = _with_clock(cells, rows, header)
+        cells = with_clock(cells, rows, header)
         return parse_times(cells[cells != ""], order).reindex(rows.index)
     notation = Notation(rows, header.separator)
     return parse_numbers(cells[cells != ""], column, notation).reindex(rows.index)
-
-
-def _with_clock(cells: "pd.Series[str]", rows: pd.DataFrame, header: Header) -> "pd.Series[str]":
-    """Join the date and the time of day where they have a column each."""
-    keys = [plain(name) for name in header.names]
-    dates = [at for at, key in enumerate(keys) if key in _DATE_NAMES]
-    clocks = [at for at, key in enumerate(keys) if key in _CLOCK_NAMES]
-    if not dates or not clocks or header.positions[str(cells.name)] not in (dates[0], clocks[0]):
-        return cells
-    date, clock = rows[dates[0]].str.strip(), rows[clocks[0]].str.strip()
-    if not clock.str.fullmatch(_CLOCK).any() or date.str.contains(r"[1-9]\d?:|:[1-9]|T\d").any():
-        return cells
-    if (untimed := (clock == "") & (date != "")).any():
-        refuse(date[untimed].rename(str(cells.name)), "has no time of day beside it; add one")
-    clock = clock.str.replace(r"^(\d\d?)(\d\d) ?[zZ]?$", r"\1:\2", regex=True)
-    clock = clock.str.replace(r"^(\d\d?)$", r"\1:00", regex=True)
-    day = date.str.removesuffix(" 00:00:00")  # a workbook's dates come with a midnight
-    return (day + " " + clock).str.strip().rename(str(cells.name))
 
 
 def _named(rows: pd.DataFrame, header: Header) -> pd.DataFrame:

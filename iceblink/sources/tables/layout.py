@@ -19,6 +19,7 @@ MAX_COLUMNS, MAX_LINES, MAX_CELLS = 2000, 5_000_000, 60_000_000
 _MAX_TITLE_LENGTH = 1_000_000
 _MAX_HEADER_LENGTH = 50_000
 _SEPARATORS = (",", ";", "\t", "|", " ")
+_BACKWARDS = re.compile("(deg(ree)?s?)?(s|w|south|west)")
 _SUMMARY = re.compile(r"\s*(grand )?(totals?|sum|mean|average)\W*", re.IGNORECASE)
 _VALUE = {"number": re.compile(r"\W*\d(?!0\^)"), "time": re.compile(r"(?!.*8601)\D*\d")}
 
@@ -54,6 +55,10 @@ def _candidates(text: str, columns: Sequence[Column]) -> Iterator[tuple[Header, 
     """Each line, split by the separator that suits it best, and where the line ends."""
     spellings = {
         each.name: [plain(name) for name in (each.name, *each.aliases)] for each in columns
+    }
+    # Where a log has both, UTC comes before the ship's own time.
+    spellings = {
+        name: sorted(own, key=lambda key: key != "timeutc") for name, own in spellings.items()
     }
     lines = re.finditer(r"(.*)\n?", text[:_MAX_TITLE_LENGTH])
     for number, line in zip(range(1, MAX_TITLE_LINES), lines, strict=False):
@@ -194,6 +199,7 @@ def _is_idle(cells: list[str], header: Header) -> bool:
 def _without_units(rows: pd.DataFrame, header: Header, measured: list[Column]) -> pd.DataFrame:
     if rows.empty:
         return rows
+    _check_directions(rows, header)
     first = {each: str(rows.iat[0, header.positions[each.name]]).strip() for each in measured}
     valued = any(_VALUE[column.kind].match(cell) for column, cell in first.items())
     if valued or all(cell.lower() in EMPTY for cell in first.values()):
@@ -204,6 +210,13 @@ def _without_units(rows: pd.DataFrame, header: Header, measured: list[Column]) -
                 f"line {rows.index[0]} gives {column.name} in {unit!r}; convert it to {column.unit}"
             )
     return rows.iloc[1:]
+
+
+def _check_directions(rows: pd.DataFrame, header: Header) -> None:
+    for name, at in header.positions.items():
+        if name in ("lat", "lon") and _BACKWARDS.fullmatch(plain(unit := str(rows.iat[0, at]))):
+            fix = "write south and west as negative, or with their letter in each cell"
+            raise BadInput(f"line {rows.index[0]} gives {name} in {unit!r}; {fix}")
 
 
 def _without_summary(rows: pd.DataFrame) -> pd.DataFrame:

@@ -49,8 +49,28 @@ def test_a_time_of_day_beside_the_date_is_never_lost(shelf):
 
     assert read("Time (GMT)") == pd.Timestamp("2024-07-01 06:30")
     assert read("time", "00:00") == pd.Timestamp("2024-07-01")
-    with pytest.raises(BadInput, match="'Local time' looks like the time of day"):
-        read("Local time")
+    assert read("time_utc", "2024-07-01T00:00Z") == pd.Timestamp("2024-07-01")
+    for clock in ("06:30", "0630", "2024-07-01 06:30"):
+        with pytest.raises(BadInput, match="'Local time' looks like the time of day"):
+            read("Local time", clock)
+
+
+@pytest.mark.parametrize(
+    ("names", "first", "second"),
+    [
+        ("date,hour,minute", "2024-07-01,0,15", "2024-07-01,6,0"),
+        ("Year,Month,Day,Hour,Minute", "2024,7,1,0,15", "2024,7,1,6,0"),
+        ("year,month,day,time", "2024,07,01,00:15", "2024,07,01,06:00"),
+        ("date,time,tz", "2024-07-01,15,UTC", "2024-07-01,600,+00:00"),
+        ("date,time", "2024-07-01T00:00:00,00:15", "2024-07-01T00:00:00,06:00"),
+        ("date,time,UTC", "2024-07-01,02:15,00:15", "2024-07-01,08:00,06:00"),
+        ("time,time_utc", "2024-07-01 02:15,2024-07-01 00:15", "2024-07-01 08:00,2024-07-01 06:00"),
+    ],
+)
+def test_a_time_spread_over_columns(names, first, second, shelf):
+    content = log(5, 5).replace("time,", f"{names},").replace("2024-07-01T06:00Z", first)
+    (batch,) = shelf.read(SOURCE, content.replace("2024-07-02T06:00Z", second))
+    assert list(batch.data["time"].astype(str)) == ["2024-07-01 00:15:00", "2024-07-01 06:00:00"]
 
 
 def test_ways_of_saying_or_more(shelf):
@@ -74,6 +94,9 @@ def test_ways_of_saying_or_more(shelf):
         (log(5).replace("wind_speed_ms", "wind_speed_kt"), "no column named wind_speed_ms"),
         (log("5,perhaps", header=HEADER + ",visibility_km,capped"), "neither yes nor no"),
         (log(), "no row"),
+        (log("5,+02:00", header=HEADER + ",visibility_km,Time zone"), "zone other than UTC"),
+        (log(5).replace("km\n", "km\nUTC,,N,deg W,C,%,m/s,hPa,km\n"), "lon in 'deg W'"),
+        (log(5).replace("km\n", "km\nUTC,,N,E,C,%,Bft,hPa,km\n"), "wind_speed_ms in 'Bft'"),
     ],
 )
 def test_refusals(content, message, shelf):
