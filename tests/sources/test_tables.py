@@ -6,6 +6,7 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+import xlsxwriter
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -244,3 +245,10 @@ def test_damage_is_read_or_refused_but_never_crashes(position, insert):
         assert str(error).startswith("table: ")
     else:
         assert table["air_c"].dropna().between(-90, 60).all()
+
+
+def test_a_stray_cell_far_from_the_table_is_refused_before_the_sheet_is_read(tmp_path):
+    with xlsxwriter.Workbook(path := tmp_path / "stray.xlsx") as book:
+        book.add_worksheet().write("CL1000000", "x")
+    with pytest.raises(BadInput, match="reaches to cell CL1000000"):
+        read_table(path, [Column("lat")])

@@ -3,6 +3,7 @@
 import csv
 import gzip
 import io
+import re
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -12,7 +13,8 @@ from python_calamine import CalamineError, CalamineWorkbook
 
 from iceblink.errors import BadInput
 
-MAX_BYTES = 256 * 2**20
+MAX_BYTES, MAX_SHEET_CELLS = 256 * 2**20, 20_000_000
+_LAST_CELL = re.compile(rb'dimension ref="(?:\w+:)?([A-Z]{1,3})(\d{1,9})"')
 _GZIP, _ZIP, _OLD_EXCEL = b"\x1f\x8b", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 
 
@@ -48,11 +50,25 @@ def decode(data: bytes) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
+def check_workbook(container: zipfile.ZipFile) -> None:
+    """One stray cell far from the table would make the reader allocate all that lies between."""
+    check_size(sum(part.file_size for part in container.infolist()))
+    for name in (name for name in container.namelist() if name.startswith("xl/worksheets/")):
+        with container.open(name) as sheet:
+            corner = _LAST_CELL.search(sheet.read(4096))
+        if corner and _column_number(corner[1]) * int(corner[2]) > MAX_SHEET_CELLS:
+            cell = (corner[1] + corner[2]).decode()
+            raise BadInput(f"a sheet reaches to cell {cell}; delete what lies beyond the table")
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - ord("A") + 1) * 26**at for at, letter in enumerate(letters[::-1]))
+
+
 def _workbook_sheets(data: bytes) -> Iterator[str]:
     try:
         if data.startswith(_ZIP):
-            parts = zipfile.ZipFile(io.BytesIO(data)).infolist()
-            check_size(sum(part.file_size for part in parts))
+            check_workbook(zipfile.ZipFile(io.BytesIO(data)))
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(data))
         for name in workbook.sheet_names:
             rows = workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(
@@ -61,7 +77,7 @@ def _workbook_sheets(data: bytes) -> Iterator[str]:
             text = io.StringIO()
             csv.writer(text, lineterminator="\n").writerows(map(_as_shown, row) for row in rows)
             yield text.getvalue()
-    except (zipfile.BadZipFile, CalamineError) as error:
+    except (zipfile.BadZipFile, zlib.error, RuntimeError, CalamineError) as error:
         raise BadInput(f"this is neither a text file nor a readable workbook ({error})") from error
 
 
