@@ -125,7 +125,7 @@ def _names(product: Product, series: pd.DataFrame, places: Mapping[str, Area]) -
     """In the product's own order; failing that, regions first and then by name."""
     own = series.reindex(columns=["target", "name"]).dropna().set_index("target")["name"].to_dict()
     titles = {target: area.title for target, area in places.items()}
-    titles |= {target: name for target, name in own.items() if name not in ("", target)}
+    titles |= {str(target): name for target, name in own.items() if name not in ("", target)}
     names = {
         target: titles.get(target) or words.name_of(target) for target in set(series["target"])
     }

@@ -8,9 +8,10 @@ import httpx
 import pytest
 from fastapi.testclient import TestClient
 from prometheus_client.parser import text_string_to_metric_families
-from support import at, free_port
+from support import at, free_port, run_cycle
 
 from iceblink import Archive, exports
+from iceblink.service.home import Home
 from iceblink.storage.failures import ArchiveError
 
 ICE = "/api/products/sea-ice"
@@ -132,6 +133,21 @@ def test_monitoring_follows_the_status(river, client_of):
     assert gauges(client)["iceblink_issue_overdue"] == gauges(client)["iceblink_source_stale"] == 1
     assert client.get("/api/status").json()["products"][0]["overdue"] is True
     assert "No current forecast to judge by: River discharge" in client.get("/").text
+
+
+def test_no_page_shows_a_secret(river_home, server, client_of):
+    address = server.url.removeprefix("http://")
+    rule = {"name": "wet", "product": "river", "above": 1}
+    home = river_home(
+        rules=[rule], destinations={"team": f"json://ann:hunter22@{address}/hunter22"}
+    )
+    assert run_cycle(home, "river")
+    failing = {"discharge": {"url": f"http://ann:hunter22@{address}/gone.csv?key=hunter22"}}
+    assert run_cycle(Home(home.settings.model_copy(update={"sources": failing})), "river")
+    client = client_of(home)
+    paths = ["/", "/products/river/origin", "/api/status", "/api/alerts", "/metrics"]
+    shown = "".join(client.get(path).raise_for_status().text for path in paths)
+    assert "gone.csv" in shown and "wet" in shown and "hunter22" not in shown
 
 
 def test_a_failure_shows_no_traceback(client, monkeypatch):

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -111,7 +112,7 @@ def _draw_values(axes: Axes, rows: pd.DataFrame, shown: Edition) -> None:
             times, later, "o", color=ORANGE, mec="white", mew=0.6, ms=5, label="Observed later"
         )
     if times[0] < shown.issue.issued:
-        issued = axes.convert_xunits(shown.issue.issued)
+        issued: Any = shown.issue.issued
         axes.axvline(issued, color=GREY, linewidth=0.8, linestyle="--")
     axes.grid(zorder=0)
     axes.set_axisbelow(True)
