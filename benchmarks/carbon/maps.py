@@ -46,7 +46,7 @@ def year_of_maps(home: str, year: int) -> tuple[xr.Dataset, pd.Series]:
         StringIO(iceblink(home, "query", "carbon", "--issued", issued, "--format", "csv"))
     )
     past = rows[(rows["unit"] == "TgC") & (rows["lead"] <= 0)]
-    maps = xr.load_dataset(file)[list(SCALES)].squeeze(drop=True).sel(valid=str(year))
+    maps = xr.load_dataset(file)[list(SCALES)].reset_coords(drop=True).sel(valid=str(year))
     return maps, -past.groupby("target")["mean"].sum()
 
 
