@@ -25,12 +25,13 @@ from iceblink.service import alerting, ingest, pruning, rebuilding
 from iceblink.service.home import Home
 from iceblink.settings import load_settings
 from iceblink.simulation.server import Reply, Server
+from iceblink.storage import vintages
 from iceblink.storage.tables import LIVE, Gap, Issue
 
 FIRST_DAY, MORNING = pd.Timestamp("2019-01-01"), pd.Timedelta(hours=6)
 TIMEOUT_SECONDS = 0.2
 GROWTH_ALLOWED = 0.1
-"""After the first month, while the bounded cache of vintages fills."""
+"""Of the memory in use after the first month."""
 # Each fault with the days that it lasts. They come round again, on other days of the weather.
 FAULTS = {
     "times out": 1,
@@ -101,6 +102,8 @@ class World:
         self.correction += 0.1 * (fault == "revises")
         self.day, self.fault, self.files = day, fault, frost_files(day, self.correction)
         self.server.log.clear()
+        # The cache goes by the real clock, on which a night would have passed too.
+        vintages._CACHE.expire(time.monotonic() + 86_400)
 
     def answer(self, call):
         if self.fault == "times out":
@@ -183,8 +186,7 @@ def faults_of_the_year(world, days, counts):
     for day, text in world.mails:
         dated = re.search(r"(?s)issue of (.{16}).*expires (.{16})", text)
         issued, expires = map(pd.Timestamp, dated.groups())
-        is_current = issued == day or "guidance is unavailable" in text
-        if expires <= day + MORNING or issued not in live or not is_current:
+        if expires <= day + MORNING or issued != max(date for date in live if date <= day):
             yield f"{day}: the past was alerted: {text}"
     comparisons = (rebuilding.compare(home, issue) for issue in issues)
     yield from (str(each) for each in comparisons if not each.agrees())

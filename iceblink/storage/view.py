@@ -68,7 +68,9 @@ class AsOfView:
     def table(
         self, source: str, series: str, since: pd.Timestamp | None = None
     ) -> pd.DataFrame | None:
-        pieces = [self._piece(part, since) for part in self._showing(source, series, since)]
+        parts = self._showing(source, series, since)
+        parts.sort(key=lambda part: (part.vintage.available, part.vintage.id), reverse=True)
+        pieces = [self._piece(part, since) for part in parts]
         if not any(len(piece) for piece in pieces):
             return None
         rows: pd.DataFrame = pd.concat(pieces, ignore_index=True)

@@ -6,8 +6,9 @@ from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
 from threading import Lock
+from typing import Any
 
-from cachetools import LRUCache, cached
+from cachetools import TTLCache, cached
 from sqlmodel import col, func, select
 
 from iceblink.storage.content import Content
@@ -15,14 +16,20 @@ from iceblink.storage.failures import ArchiveError
 from iceblink.storage.store import Store
 from iceblink.storage.tables import Vintage
 
-CACHE_BYTES = 300_000_000
+CACHE_BYTES, CACHE_SECONDS = 300_000_000, 300
+"""A process that lives on must not hoard each day's superseded snapshot."""
 IDS_IN_A_QUERY = 10_000
 IN_USE = "vintages-in-use"
 """The lock under which vintages gain a user, or are pruned for having none."""
 PartKey = tuple[str, str, str]
 
 
-@cached(LRUCache(CACHE_BYTES, getsizeof=lambda content: content.size_bytes), lock=Lock())
+_CACHE: TTLCache[Any, Content] = TTLCache(
+    CACHE_BYTES, CACHE_SECONDS, getsizeof=lambda content: content.size_bytes
+)
+
+
+@cached(_CACHE, lock=Lock())
 def _read(path: Path) -> Content:
     return Content.read(path)
 

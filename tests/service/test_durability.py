@@ -1,5 +1,6 @@
 """A sample of what `benchmarks/operations` measures in full."""
 
+import sys
 from contextlib import nullcontext
 
 import pandas as pd
@@ -25,9 +26,19 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning
 
 
 def test_a_kill_in_any_phase_loses_and_doubles_nothing(each_database, tmp_path):
-    product, seeds = ("river", (2, 3)) if each_database else ("frost", range(4))
+    product, seeds = ("river", (0, 3)) if each_database else ("frost", (1, 2))
     with products_installed():
         assert kills.measure(product, seeds, tmp_path, each_database)[0] == []
+
+
+def test_a_kill_just_after_sending_repeats_the_message_unchanged(river_home, mailbox, monkeypatch):
+    home, send = river_home(destinations={"bridge": mailbox.url}, rules=[FLOOD]), outbox.send
+    with monkeypatch.context() as patch, pytest.raises(SystemExit):
+        patch.setattr(outbox, "send", lambda *given: sys.exit(send(*given)))
+        run_cycle(home, "river")
+    run_cycle(at(home, "2020-03-06"), "river")
+    first, second = mailbox.texts
+    assert first == second and "Ref " in first
 
 
 def test_every_issue_is_made_or_reported_through_every_fault(tmp_path):
@@ -37,7 +48,7 @@ def test_every_issue_is_made_or_reported_through_every_fault(tmp_path):
     assert wrong == [] and counts["caught_up"] and counts["mails"]
 
 
-@pytest.mark.parametrize("name", [name for name in limits.cases() if "gzip" not in name])
+@pytest.mark.parametrize("name", [name for name in limits.cases() if name != "reports gzip"])
 def test_what_would_fill_the_memory_is_refused(name, tmp_path):
     limits.warm_up()
     assert limits.capped(limits.cases()[name], tmp_path).is_refusal

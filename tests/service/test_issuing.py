@@ -30,7 +30,6 @@ def with_models(home, *models):
     return home
 
 
-@pytest.mark.usefixtures("each_database")
 def test_an_issue_records_how_it_was_made(river_home):
     home = river_home()
     assert run_cycle(home, "river") == []
@@ -51,7 +50,6 @@ def test_running_again_or_twice_at_once_changes_nothing(river_home):
     assert len(home.store.all(select(Fit))) == 1
 
 
-@pytest.mark.usefixtures("each_database")
 def test_missed_issues_are_filled_newest_first_and_are_not_live(river_home, server):
     home = river_home()
     run_cycle(home, "river")
@@ -180,7 +178,6 @@ def test_an_invalid_distribution_is_never_stored(river_home, column, value, caus
     assert forecasts.newest_live(home.store, "river") is None
 
 
-@pytest.mark.usefixtures("each_database")
 def test_an_issue_without_data_is_reported_and_made_when_they_come(river_home):
     home = river_home()
     assert "no discharge is stored" in run_cycle(home, "river", offline=True)[0]

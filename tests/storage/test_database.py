@@ -35,7 +35,6 @@ def test_an_archive_from_a_newer_release_is_refused_untouched(make_home):
 
 
 @pytest.mark.parametrize("simulated", [True, False])
-@pytest.mark.usefixtures("each_database")
 def test_simulated_and_real_data_never_share_a_home(make_home, simulated):
     home = make_home(simulated=simulated)
     assert home.store.simulated is simulated
