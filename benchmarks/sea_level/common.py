@@ -88,7 +88,7 @@ def with_truth(rows: pd.DataFrame, truth: pd.DataFrame, known: pd.DataFrame) -> 
     observed = truth.rename_axis(index="valid", columns="target").stack().rename("observed")
     rows = rows.join(observed, on=["valid", "target"]).dropna(subset="observed")
     rows = rows.reset_index(drop=True).assign(yardstick=np.nan)
-    for (target, issued, last), own in rows.groupby(["target", "issued", "last_observed_month"]):
+    for (target, issued, last), own in rows.groupby(["target", "issued", "last_observed"]):
         rows.loc[own.index, "yardstick"] = yardstick(known[target][:last], issued, own["valid"])
     return rows.assign(band=pd.cut(rows["lead"], [-np.inf, *BANDS.values()], labels=list(BANDS)))
 

@@ -149,6 +149,7 @@ def _models(options: Options, coast: coasts.Coast) -> Sequence[Model]:
 def _areas(plan: Plan, view: View) -> dict[str, Area]:
     from iceblink.alerts.areas import Area
     from iceblink.alerts.geojson import Feature
+    from iceblink.models.sea_level.places import title
 
     gauges, regions = view.once(plan.gauges), plan.stored_regions(view)
     areas = {
@@ -158,8 +159,7 @@ def _areas(plan: Plan, view: View) -> dict[str, Area]:
         )
     }
     for target, outline in (regions.outlines() if regions else {}).items():
-        title = target.removeprefix("region-").replace("-", " ").title()
-        areas[target] = Area(title, Feature(polygons=tuple(shapely.get_parts(outline))))
+        areas[target] = Area(title(target), Feature(polygons=tuple(shapely.get_parts(outline))))
     return areas
 
 

@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import shapely
+from sqlmodel import select
 from support import run_cycle
 
 from iceblink import Archive
@@ -16,6 +17,7 @@ from iceblink.service import ingest, issuing, verifying
 from iceblink.service.home import Home
 from iceblink.simulation import psmsl
 from iceblink.storage import forecasts
+from iceblink.storage.tables import Score
 
 NOW, ISSUED = pd.Timestamp("2024-10-06"), pd.Timestamp("2024-10-01")
 PRODUCT = "sea-level"
@@ -91,7 +93,7 @@ def test_psmsl_alone_issues_the_gauges_and_names_the_rest(gauges_only):
     forecast = operational(home)
     rows = Archive(home.settings.home).query(PRODUCT, target="gauge-9002")
     assert rows["lead"].tolist() == list(range(-7, 37))
-    assert set(rows["last_observed_month"]) == {"2024-01"}
+    assert set(rows["last_observed"]) == {"2024-01"}
     assert rows.loc[rows["lead"] == 1, "valid"].item() == ISSUED
     np.testing.assert_allclose(rows["anomaly"], rows["mean"] - rows["usual"], atol=0.11)
     assert rows["mean"].between(6800, 7400).all()
@@ -149,3 +151,15 @@ def test_a_coast_is_a_name_a_box_or_geojson(gauges_only, tmp_path):
 def test_bad_settings_name_their_cause(make_home, options, cause):
     with pytest.raises(BadInput, match=cause):
         make_home(products={PRODUCT: options}).product(PRODUCT)
+
+
+def test_a_lagging_gauge_is_scored_over_its_whole_gap(gauges_only, tmp_path):
+    home, later = gauges_only(), NOW + pd.DateOffset(years=2)
+    first_unreported = operational(home).series.query("target == 'gauge-9003'")["valid"].min()
+    files = {each.id: psmsl.data_file(psmsl.levels(each, later)) for each in psmsl.STATIONS}
+    (path := tmp_path / "later.zip").write_bytes(psmsl.extraction(psmsl.STATIONS, files, later))
+    home = Home(home.settings.model_copy(update={"clock": later.to_pydatetime()}))
+    ingest.load_files(home, "psmsl", [path])
+    verifying.verify(home, PRODUCT)
+    scores = home.store.all(select(Score).filter_by(target="gauge-9003"))
+    assert min(score.valid for score in scores) == first_unreported

@@ -65,7 +65,7 @@ def _rows(records: Records, estimate: Estimate) -> pd.DataFrame:
             "lead": month - len(records.levels) + 1,
             "unit": UNIT,
             **{name: values.round(1) for name, values in numbers.items()},
-            "last_observed_month": sites["last_observed"].dt.strftime("%Y-%m").to_numpy()[target],
+            "last_observed": sites["last_observed"].dt.strftime("%Y-%m").to_numpy()[target],
             "name": sites["name"].to_numpy()[target],
         }
     )

@@ -78,6 +78,10 @@ def name_regions(centres: Floats, gauges: pd.DataFrame) -> list[str]:
     return [name + (f"-{i}" if name in names[:i] else "") for i, name in enumerate(names)]
 
 
+def title(region: str) -> str:
+    return region.removeprefix("region-").replace("-", " ").title()
+
+
 def _slug(name: str) -> str:
     plain = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
     return "-".join(re.findall("[a-z0-9]+", plain.lower())[:3])

@@ -10,6 +10,7 @@ import pandas as pd
 from iceblink.errors import NotEnoughData
 from iceblink.models.scores import Floats
 from iceblink.models.sea_level.coast import Coast, centre, distances_km, holds
+from iceblink.models.sea_level.places import title
 from iceblink.models.sea_level.quality import Fault, clean, with_unconfirmed_jumps
 from iceblink.models.sea_level.signal import fill_short_gaps, fit_offsets, unify
 
@@ -143,7 +144,7 @@ def build_records(gauges: Gauges, regions: Mapping[str, Sequence[str]]) -> Recor
     last = _last_months(gauges.reported.join(observed))
     sites = pd.DataFrame([centre(p) for p in members.values()], list(members), ["lat", "lon"])
     sites = sites.assign(
-        name=gauges.sites["name"].reindex(sites.index).fillna(sites.index.to_series()),
+        name=gauges.sites["name"].reindex(sites.index).fillna(sites.index.to_series().map(title)),
         is_gauge=sites.index.isin(gauges.sites.index),
         last_observed=last,
     )
