@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from iceblink.service.home import Home
 
 ROWS_SHOWN = 6
+WITH_HINDCASTS, HINDCASTS = "sea-ice", 3
 
 
 def demo(
@@ -40,10 +41,12 @@ def demo(
         settings = world.simulated_settings(server, names, now)
         world.write_settings(folder, settings | {"clock": now.to_pydatetime()})
         opened = open_home()
-        start_prefect(opened)
+        start_prefect(opened, names)
         from iceblink.flows import cycle
 
         outcomes = [show(cycle.issue(name, return_state=True)) for name in names]
+    if WITH_HINDCASTS in names:
+        outcomes.append(_hindcast(opened))
     if not all(outcomes):
         raise typer.Exit(1)
     _show_results(opened)
@@ -55,6 +58,17 @@ def isolate(folder: Path) -> None:
         if name.upper().startswith(("ICEBLINK_", "PREFECT_API_")):
             del os.environ[name]
     os.environ.update(ICEBLINK_HOME=str(folder), NO_PROXY="127.0.0.1", no_proxy="127.0.0.1")
+
+
+def _hindcast(home: Home) -> bool:
+    """So that the pages have some skill to show."""
+    import pandas as pd
+
+    from iceblink.flows import cycle
+
+    live = home.product(WITH_HINDCASTS).calendar.latest_due(home.now())
+    span = ((live - pd.DateOffset(months=back)).to_pydatetime() for back in (HINDCASTS, 1))
+    return show(cycle.hindcast(WITH_HINDCASTS, *span, return_state=True))
 
 
 def _show_results(home: Home) -> None:

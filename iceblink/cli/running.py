@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -31,12 +33,19 @@ def open_home(as_of: datetime | None = None) -> Home:
     return home
 
 
-def start_prefect(home: Home) -> None:
+def start_prefect(home: Home, products: Sequence[str] = ()) -> None:
     from iceblink.flows.environment import connect
 
     # The flow's closing message says what its log would; that log is in the Prefect UI.
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
-    connect(home.settings)
+    connect(home.settings, meanwhile=lambda: _import_models(home, products))
+
+
+def _import_models(home: Home, products: Sequence[str]) -> None:
+    for name in products:
+        # The product's own flow will meet the fault again, and the others must still run.
+        with suppress(Exception):
+            home.product(name).models()
 
 
 def show(state: Any) -> bool:
@@ -56,7 +65,7 @@ def run(
     clock = None if as_of is None else parse_time(as_of).to_pydatetime()
     home = open_home(clock)
     names = [home.product(name).name for name in products or home.enabled]
-    start_prefect(home)
+    start_prefect(home, names)
     from iceblink.flows import cycle
 
     outcomes = [show(cycle.issue(name, clock, offline, return_state=True)) for name in names]
@@ -78,7 +87,7 @@ def hindcast(
 
     home, models = open_home(), tuple(name.lower() for name in model or ())
     orders = hindcast_orders(home, product, parse_time(first), parse_time(last), models)
-    start_prefect(home)
+    start_prefect(home, [product])
     from iceblink.flows import cycle
 
     span = orders[0].issued.to_pydatetime(), orders[-1].issued.to_pydatetime()

@@ -2,7 +2,7 @@
 
 import atexit
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from importlib import import_module
 
@@ -12,6 +12,7 @@ from iceblink.flows import server
 from iceblink.settings import Settings
 
 USER = "iceblink"
+Errand = Callable[[], object]
 
 
 def service_lock(settings: Settings) -> FileLock:
@@ -39,7 +40,9 @@ def prepare(settings: Settings) -> None:
 
 
 @contextmanager
-def own_server(settings: Settings, temporary: bool) -> Iterator[server.PrefectServer]:
+def own_server(
+    settings: Settings, temporary: bool, meanwhile: Errand = tuple
+) -> Iterator[server.PrefectServer]:
     host, port = (
         ("127.0.0.1", 0) if temporary else (settings.server.host, settings.server.prefect_port)
     )
@@ -50,12 +53,16 @@ def own_server(settings: Settings, temporary: bool) -> Iterator[server.PrefectSe
             started = running.enter_context(server.started(host, port, log, temporary))
             _point_at(started.api_url)
             import_module("iceblink.flows.cycle")
+            meanwhile()
             started.wait_until_ready()
         yield started
 
 
-def connect(settings: Settings) -> None:
-    """Use PREFECT_API_URL, else this home's running service, else a server until we exit."""
+def connect(settings: Settings, meanwhile: Errand = tuple) -> None:
+    """Use PREFECT_API_URL, else this home's running service, else a server until we exit.
+
+    If a server has to start, `meanwhile` makes use of the wait.
+    """
     prepare(settings)
     if os.environ.get("PREFECT_API_URL"):
         return
@@ -66,7 +73,7 @@ def connect(settings: Settings) -> None:
     # Registered before Prefect's own handlers, and so run after they have sent their logs.
     running = ExitStack()
     atexit.register(running.close)
-    running.enter_context(own_server(settings, temporary=True))
+    running.enter_context(own_server(settings, temporary=True, meanwhile=meanwhile))
 
 
 def _point_at(api_url: str) -> None:

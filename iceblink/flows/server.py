@@ -18,6 +18,12 @@ from iceblink.errors import BadInput, IceblinkError
 STARTUP_PATIENCE_SECONDS = 300
 STOP_PATIENCE_SECONDS = 20
 LARGEST_LOG_BYTES = 10_000_000
+# Nobody browses a temporary server, and our flows use no blocks.
+NOT_FOR_ONE_RUN = (
+    "PREFECT_SERVER_UI_ENABLED",
+    "PREFECT_SERVER_REGISTER_BLOCKS_ON_START",
+    "PREFECT_SERVER_MEMOIZE_BLOCK_AUTO_REGISTRATION",
+)
 
 
 def listen(host: str, port: int, setting: str) -> socket.socket:
@@ -70,6 +76,7 @@ def started(host: str, port: int, log: Path, temporary: bool) -> Iterator[Prefec
         url = local_url(host, listener.getsockname()[1])
         process = subprocess.Popen(
             [sys.executable, "-m", __name__, str(listener.fileno()), str(temporary)],
+            env=os.environ | dict.fromkeys(NOT_FOR_ONE_RUN if temporary else (), "false"),
             stdin=subprocess.PIPE,
             stdout=output,
             stderr=output,
