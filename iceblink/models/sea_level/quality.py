@@ -63,7 +63,8 @@ def with_unconfirmed_jumps(levels: pd.DataFrame, faults: list[Fault]) -> pd.Data
                 others.iloc[:start].tail(VALUES_EACH_SIDE),
                 others.iloc[start:].head(VALUES_EACH_SIDE),
             )
-            if (np.minimum(*(side.count() for side in sides)) >= FEWEST_VALUES_EACH_SIDE).sum() < 2:
+            across = np.min([side.count() for side in sides], axis=0) >= FEWEST_VALUES_EACH_SIDE
+            if across.sum() < 2:
                 levels.loc[levels.index[:start], fault["target"]] -= fault["mm"]
     return levels
 
