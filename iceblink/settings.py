@@ -146,6 +146,9 @@ def explained(*table: str) -> Iterator[None]:
 
 def _read_file(path: Path) -> dict[str, Any]:
     if not path.is_file():
+        for other in path.parent.glob("[Ii]*"):
+            if other.name.lower() in (FILE_NAME, f"{FILE_NAME}.txt"):
+                raise BadInput(f"{other} is not read; rename it to {FILE_NAME}")
         return {}
     if path.stat().st_size > LARGEST_FILE_BYTES:
         raise BadInput(f"{path} is larger than {LARGEST_FILE_BYTES} bytes")

@@ -61,3 +61,9 @@ def test_a_rule_of_a_default_rules_name_changes_it(tmp_path):
     assert (rule.probability, rule.below_percentile, rule.within) == (0.9, 0, 3)
     home = checked(tmp_path, named + "enabled = false")
     assert home.rules(home.product("sea-ice")) == []
+
+
+def test_a_misnamed_file_is_not_ignored(tmp_path):
+    (tmp_path / "iceblink.toml.txt").write_text("catch_up = 1")
+    with pytest.raises(BadInput, match=r"rename it to iceblink\.toml"):
+        Home.open(tmp_path)

@@ -4,6 +4,7 @@ Each month is left out in turn. The cut for the yes/no score is chosen on the ot
 each of which is in its turn predicted by a calibration that saw neither.
 """
 
+from dataclasses import replace
 from functools import cache
 from itertools import product
 
@@ -101,11 +102,14 @@ def site_scores(site, chance, warned, raw):
 
 def replayed(rule, chances):
     """Each day's run through the rule: its message, if any, and the spells that it warns of."""
-    told, hours = None, navigation.rule_options(rule)["hours"]
+    told, last_message, hours = None, None, navigation.rule_options(rule)["hours"]
     for _, run in chances.groupby(chances.index.date):
         held = navigation.sustained(run[run.index.hour % 6 == 0], hours)
+        if told:
+            told = replace(told, hours_ago=(run.index[0] - last_message) / pd.Timedelta(hours=1))
         item = changes.news(rule, "site", Finding("site", held.max(), ""), False, told)
-        told = changes.Told(item.change, item.probability, False) if item else told
+        if item:
+            told, last_message = changes.Told(item.change, item.probability, False), run.index[0]
         standing = told is not None and told.change != changes.CLEAR
         named = navigation.spells(held, rule.probability)
         yield item and item.change, named, run.index if standing else run.index[:0]

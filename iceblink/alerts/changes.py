@@ -17,6 +17,7 @@ class Told:
     degraded: bool
     arrived: bool = True
     """False if that message expired before it could be delivered."""
+    hours_ago: float = 0
 
 
 @dataclass(frozen=True)
@@ -58,4 +59,6 @@ def _change(rule: Rule, finding: Finding | None, degraded: bool, told: Told | No
         return None if heard and told.arrived else UNAVAILABLE
     if finding.probability < rule.clears_at:
         return CLEAR
-    return CONTINUES if told.change == UNAVAILABLE else None
+    # The hours that the last message named may be over, while others have taken their place.
+    outdated = rule.repeat_hours is not None and told.hours_ago >= rule.repeat_hours
+    return CONTINUES if told.change == UNAVAILABLE or outdated else None

@@ -131,7 +131,7 @@ def _describe_calm(rule: Rule, event: str, momentary: "pd.Series[float]") -> str
     peak, until = momentary.max(), f"until {_clock(momentary.index[-1])} UTC"
     if peak < rule.clears_at:
         return f"{peak:.0%} chance at most of {event} {until}"
-    when = _clock(momentary.index[momentary.argmax()])
+    when = _clock(momentary.index[int(momentary.argmax())])
     return f"no lasting {event} {until}, but briefly a {peak:.0%} chance around {when}"
 
 

@@ -37,6 +37,8 @@ class Rule(Section):
     probability: Annotated[float, Field(gt=0, le=1)] = 0.5
     clear_below: Probability | None = None
     worsen_by: Annotated[float, Field(gt=0, le=1)] = 0.2
+    repeat_hours: Annotated[float, Field(gt=0)] | None = None
+    """A standing alert is told afresh this long after its last message."""
     margin: Annotated[float, Field(ge=0)] = 0
     """By how much, in the product's unit, the threshold must be passed."""
     options: dict[str, float] = Field(default_factory=dict)

@@ -39,7 +39,10 @@ class View(Protocol):
     def table(
         self, source: str, series: str, since: pd.Timestamp | None = None
     ) -> pd.DataFrame | None:
-        """The series' parts joined in order of `time`, or None if it has no row."""
+        """The series' parts joined in order of `time`, or None if it has no row.
+
+        Where parts overlap, the rows of the one that came last stand first.
+        """
 
     def grid(
         self, source: str, series: str, since: pd.Timestamp | None = None

@@ -50,6 +50,8 @@ class Product:
     rules: tuple[Rule, ...] = ()
     assess: Callable[[Rule, Outlook], Sequence[Finding]] = assess_quantiles
     """How likely a rule's event is: one finding for each target that could be judged."""
+    faults: Callable[[], Sequence[str]] = tuple
+    """What the product works around, but the operator must put right."""
     alert_footer: str = ""
     alert_picture: Callable[[Outlook], bytes] | None = None
     """A PNG for the destinations that want one."""

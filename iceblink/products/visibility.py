@@ -22,7 +22,8 @@ from iceblink.section import HomePath, Section
 from iceblink.sources.source import Want
 
 NAME = "visibility"
-FOG = Rule(name="fog", product=NAME, below=1, probability=0.4)
+# Repeated with every second daily run, so that each foggy hour is named a day ahead or more.
+FOG = Rule(name="fog", product=NAME, below=1, probability=0.4, repeat_hours=42)
 FOOTER = "Automatic guidance, not an official warning. Untested over pack ice and in blowing snow."
 # GFS is complete 5.5 hours after its start, and ECMWF, its fallback, after 7.6.
 RUNS_AFTER_HOURS, WAITS_HOURS = 6, 2
@@ -84,6 +85,7 @@ def declare(options: Options) -> Product:
         ready=_has_a_weather_run,
         rules=(FOG,),
         assess=lambda rule, outlook: _assess(rule, outlook, watch()),
+        faults=lambda: watch().faults,
         alert_footer=FOOTER,
         alert_picture=lambda outlook: _picture(outlook, watch().areas),
         metrics=metrics.scores,

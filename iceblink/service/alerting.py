@@ -7,6 +7,7 @@ from typing import Any
 from uuid import uuid4
 
 import pandas as pd
+from sqlalchemy import ColumnElement, false, or_
 from sqlmodel import Session, col, delete, select
 
 from iceblink.alerts import outbox
@@ -33,18 +34,23 @@ def raise_alerts(home: Home, name: str) -> list[str]:
         if issue is None or issue.run_time > home.now():
             return []
         outbox.expire(store, home.now())
-        bulletin = _Bulletin(home, product, issue, home.rules(product), [])
+        bulletin = _Bulletin(home, product, issue, home.rules(product), list(product.faults()))
         queued = [
             (bulletin.message(destination, items), items)
             for destination in (ARCHIVE, *home.settings.destinations)
             if (items := bulletin.news_for(destination))
         ]
         with store.writing() as session:
-            retired = col(Alert.rule).not_in([rule.name for rule in bulletin.rules])
-            session.exec(delete(Alert).filter_by(product=product.name).where(retired))
+            watched = or_(false(), *map(_watched_by, bulletin.rules))
+            session.exec(delete(Alert).filter_by(product=product.name).where(~watched))
             for message, items in queued:
                 enqueue(session, message, items, issue.degraded)
     return bulletin.problems
+
+
+def _watched_by(rule: Rule) -> ColumnElement[bool]:
+    named = col(Alert.rule) == rule.name
+    return named & col(Alert.target).in_(rule.targets) if rule.targets else named
 
 
 def active_alerts(home: Home) -> list[Alert]:
@@ -103,19 +109,22 @@ class _Bulletin:
             if rule.to and destination not in (ARCHIVE, *rule.to):
                 continue
             found, heard = self.findings[rule.name], told.get(rule.name, {})
-            for target in sorted(found.keys() | heard.keys()):
+            for target in sorted(set(rule.targets) or found.keys() | heard.keys()):
                 items.append(
                     news(rule, target, found.get(target), self.issue.degraded, heard.get(target))
                 )
         return [item for item in items if item is not None]
 
     def _told(self, destination: str) -> dict[str, dict[str, Told]]:
-        store, told = self.home.store, dict[str, dict[str, Told]]()
-        lost = set(store.all(select(Message.id).where(Message.state == outbox.EXPIRED)))
-        query = select(Alert).filter_by(product=self.product.name, destination=destination)
-        for alert in store.all(query):
+        query = select(Alert, Message.state, Message.created).join(Message)
+        query = query.where(Alert.product == self.product.name, Alert.destination == destination)
+        told: dict[str, dict[str, Told]] = {}
+        with Session(self.home.store.engine) as session:
+            rows = session.exec(query).all()
+        for alert, state, created in rows:
+            hours = (self.home.now() - created) / pd.Timedelta(hours=1)
             heard = Told(
-                alert.change, alert.probability, alert.degraded, alert.message_id not in lost
+                alert.change, alert.probability, alert.degraded, state != outbox.EXPIRED, hours
             )
             told.setdefault(alert.rule, {})[alert.target] = heard
         return told

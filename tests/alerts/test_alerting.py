@@ -13,6 +13,8 @@ from iceblink.alerts.rules import Rule
 from iceblink.alerts.wording import Envelope, compose
 from iceblink.models.contract import DISTRIBUTION, Forecast
 from iceblink.products.sea_ice import RECORD_LOW
+from iceblink.service.alerting import active_alerts
+from iceblink.service.home import Home
 from iceblink.storage.tables import Message
 
 FLOOD = {"name": "flood", "product": "river", "targets": ["ob"], "above": 130, "within": 1}
@@ -161,3 +163,18 @@ def test_the_default_sea_ice_rule_skips_empty_and_full_seas(record, forecast, al
     outlook = Outlook(issued, issued, Forecast(series, months[-1]), lambda: history, str)
     (finding,) = assess_quantiles(RECORD_LOW, outlook)
     assert (finding.probability >= RECORD_LOW.probability) == alerts
+
+
+def test_a_standing_alert_is_repeated_only_if_its_rule_asks(flooding, mailbox):
+    home = flooding(rules=[FLOOD, FLOOD | {"name": "again", "repeat_hours": 42}])
+    for day in ("2020-03-05", "2020-03-06", "2020-03-07", "2020-03-08"):
+        run_cycle(at(home, day), "river")
+    _, repeat = mailbox.texts
+    assert repeat.startswith("CONTINUES ob") and "[again]" in repeat and "[flood]" not in repeat
+
+
+def test_a_target_taken_out_of_a_rule_is_no_longer_under_alert(flooding, mailbox):
+    run_cycle(home := flooding(), "river")
+    narrowed = Home(home.settings.model_copy(update={"rules": (FLOOD | {"targets": ["lena"]},)}))
+    run_cycle(narrowed, "river")
+    assert len(mailbox.texts) == 1 and active_alerts(narrowed) == []

@@ -117,7 +117,7 @@ def test_a_broken_areas_file_costs_only_its_own_areas(folder, server):
     home = Home(home.settings.model_copy(update={"rules": (rule,)}))
     result = issuing.issue(home, issuing.Order(NAME, ISSUED, LIVE, ("operational",)))
     assert result.stored and "cut.geojson are not watched" in result.notes[1]
-    alerting.raise_alerts(home, NAME)
+    assert alerting.raise_alerts(home, NAME) == [result.notes[1]]
     assert "bank" in {alert.target for alert in alerting.active_alerts(home)}
 
 
@@ -203,3 +203,15 @@ def test_a_refit_is_judged_on_reports_that_it_did_not_see(first):
     )
     assert sound["reports"] == (reports["time"] <= ISSUED - 30 * DAY).sum() < len(reports)
     assert fits.score_diagnosis(job, sound) < fits.score_diagnosis(job, spoilt) / 2
+
+
+def test_of_overlapping_report_files_the_one_loaded_last_counts(make_home, tmp_path):
+    home = make_home(clock=MORNING.to_pydatetime())
+    header = "time,lat,lon,air_temperature_c,rh,wind_ms,pressure_hpa,vis_km"
+    for km in range(1, 6):
+        (path := tmp_path / f"log {km}.csv").write_text(
+            f"{header}\n2025-07-01,72,30,6,99,4,999,{km}"
+        )
+        ingest.load_files(home, "reports", [path])
+        reports = weather.all_reports(home.present_view(home.product(NAME)))
+        assert list(reports["visibility_km"]) == [km]

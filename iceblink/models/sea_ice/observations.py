@@ -66,7 +66,7 @@ def observe(view: View) -> Observations:
     if weather is None:
         return ice
     # Users' files may each hold some of the columns.
-    return replace(ice, weather=weather.groupby("time").last().reindex(ice.monthly.index))
+    return replace(ice, weather=weather.groupby("time").first().reindex(ice.monthly.index))
 
 
 def truth(view: View) -> pd.DataFrame:

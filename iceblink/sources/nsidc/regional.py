@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile, ZipFile
+from zipfile import BadZipFile
 
 import numpy as np
 import numpy.typing as npt
@@ -14,9 +14,9 @@ from python_calamine import CalamineWorkbook
 
 from iceblink.errors import BadInput, UnknownName
 from iceblink.models.sea_ice.regions import HEMISPHERE, NORTHERN, SOUTHERN
+from iceblink.sources.tables.text import check_size, open_workbook
 
 KM2_PER_UNIT = 1e6
-LARGEST_EXPANDED_BYTES = 200_000_000
 REGIONS = {region.replace("-", ""): region for region in NORTHERN + SOUTHERN}
 MONTHS = {name.lower(): number for number, name in enumerate(calendar.month_abbr)}
 Cells = npt.NDArray[np.object_]
@@ -24,9 +24,11 @@ Cells = npt.NDArray[np.object_]
 
 def read_regional(path: Path) -> dict[str, pd.DataFrame]:
     """The workbook's series by name; none if it has no regional sheet."""
-    _check_container(path)
-    with path.open("rb") as file:
-        workbook = CalamineWorkbook.from_filelike(file)
+    check_size(path.stat().st_size)
+    try:
+        workbook = open_workbook(path.read_bytes())
+    except BadZipFile:
+        raise BadInput("it is truncated: the workbook's index is missing") from None
     extents = _sheets(workbook, "extent")
     if not extents:
         return {}
@@ -56,16 +58,6 @@ def _sheets(workbook: CalamineWorkbook, measure: str) -> dict[str, Cells]:
 def _table(sheets: dict[str, Cells], read: Callable[[Cells], pd.Series]) -> pd.DataFrame:
     columns = {region: read(cells).dropna() / KM2_PER_UNIT for region, cells in sheets.items()}
     return pd.DataFrame(columns).sort_index().reset_index(names="time")
-
-
-def _check_container(path: Path) -> None:
-    try:
-        with ZipFile(path) as container:
-            expanded = sum(member.file_size for member in container.infolist())
-    except BadZipFile:
-        raise BadInput("it is truncated: the workbook's index is missing") from None
-    if expanded > LARGEST_EXPANDED_BYTES:
-        raise BadInput(f"it expands to more than {LARGEST_EXPANDED_BYTES // 10**6} MB")
 
 
 def _region(sheet: str) -> str:

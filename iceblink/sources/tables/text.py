@@ -50,7 +50,13 @@ def decode(data: bytes) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def check_workbook(container: zipfile.ZipFile) -> None:
+def open_workbook(data: bytes) -> CalamineWorkbook:
+    if data.startswith(_ZIP):
+        _check_sheets(zipfile.ZipFile(io.BytesIO(data)))
+    return CalamineWorkbook.from_filelike(io.BytesIO(data))
+
+
+def _check_sheets(container: zipfile.ZipFile) -> None:
     """One stray cell far from the table would make the reader allocate all that lies between."""
     check_size(sum(part.file_size for part in container.infolist()))
     for name in (name for name in container.namelist() if name.startswith("xl/worksheets/")):
@@ -67,9 +73,7 @@ def _column_number(letters: bytes) -> int:
 
 def _workbook_sheets(data: bytes) -> Iterator[str]:
     try:
-        if data.startswith(_ZIP):
-            check_workbook(zipfile.ZipFile(io.BytesIO(data)))
-        workbook = CalamineWorkbook.from_filelike(io.BytesIO(data))
+        workbook = open_workbook(data)
         for name in workbook.sheet_names:
             rows = workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(
                 skip_empty_area=False
