@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from statistics import NormalDist
 
 import pandas as pd
 
@@ -53,6 +54,20 @@ def assess_quantiles(
         Finding(row["target"], row["chance"], _describe(rule, row, outlook))
         for _, row in ranked.drop_duplicates("target").iterrows()
     ]
+
+
+def assess_against_usual(rule: Rule, outlook: Outlook, rarest: float) -> list[Finding]:
+    """For a product whose percentiles are those of its own usual range."""
+    if (percentile := rule.percentile) is None:
+        return assess_quantiles(rule, outlook)
+    return assess_quantiles(rule, outlook, lambda rows: usual_level(rows, percentile, rarest))
+
+
+def usual_level(rows: pd.DataFrame, percentile: float, rarest: float) -> pd.Series:
+    """By each row's `usual` and `usual_spread`. Percentiles 0 and 100 are a chance of `rarest`."""
+    deviate = NormalDist().inv_cdf(min(max(percentile / 100, rarest), 1 - rarest))
+    usual = rows.reindex(columns=["usual", "usual_spread"])
+    return usual["usual"] + deviate * usual["usual_spread"]
 
 
 def _coming_rows(rule: Rule, outlook: Outlook) -> pd.DataFrame:

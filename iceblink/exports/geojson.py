@@ -10,6 +10,7 @@ from shapely.affinity import translate
 
 from iceblink.alerts.areas import Area
 from iceblink.models.arrays import Array
+from iceblink.models.box import wrap_longitude
 
 WORLD = shapely.box(-180, -90, 180, 90)
 
@@ -22,7 +23,7 @@ def geometry_of(area: Area) -> Any:
     if outline.lines:
         return shapely.MultiLineString([part for line in outline.lines for part in _cut(line)])
     lat, lon = np.vstack(outline.points).T
-    points = shapely.points(np.where(np.abs(lon) > 180, (lon + 180) % 360 - 180, lon), lat)
+    points = shapely.points(np.where(np.abs(lon) > 180, wrap_longitude(lon), lon), lat)
     return points[0] if len(points) == 1 else shapely.MultiPoint(points)
 
 

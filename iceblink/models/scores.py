@@ -17,12 +17,12 @@ CRPS_WEIGHTS = np.diff([0, *(_LEVELS[1:] + _LEVELS[:-1]) / 2, 1])
 
 def pinball(quantiles: Floats, observed: Floats) -> Floats:
     miss = observed[..., None] - quantiles
-    return np.maximum(_LEVELS * miss, (_LEVELS - 1) * miss)
+    return np.asarray(np.maximum(_LEVELS * miss, (_LEVELS - 1) * miss))
 
 
 def crps(quantiles: Floats, observed: Floats) -> Floats:
     """The CRPS is twice the pinball loss integrated over all levels."""
-    return 2 * pinball(quantiles, observed) @ CRPS_WEIGHTS
+    return np.asarray(2 * pinball(quantiles, observed) @ CRPS_WEIGHTS)
 
 
 def probability_beyond(quantiles: Floats, thresholds: Floats, below: bool) -> Floats:

@@ -7,14 +7,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from statistics import NormalDist
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import numpy as np
 import pandas as pd
 from pydantic import Field, field_validator
 
-from iceblink.alerts.assess import Finding, Outlook, assess_quantiles
+from iceblink.alerts.assess import Finding, Outlook, assess_against_usual
 from iceblink.alerts.rules import Rule
 from iceblink.models.box import Box
 from iceblink.models.carbon.flux import Transfer
@@ -106,7 +105,7 @@ def declare(options: Options) -> Product:
         targets=(*REGIONS, *(f"{region}-pco2" for region in REGIONS)),
         ready=partial(_has_last_month, options),
         rules=RULES,
-        assess=assess_against_usual,
+        assess=assess,
         alert_footer="Uptake by the sea is negative. The usual range is modelled, not observed.",
         estimate=partial(_estimate, options),
         areas=partial(_areas, options.box),
@@ -124,22 +123,13 @@ def setup_for(options: Options) -> Setup:
     return Setup(options.box, options.wide, options.months_back, options.transfer, effort, search)
 
 
-def assess_against_usual(rule: Rule, outlook: Outlook) -> list[Finding]:
+def assess(rule: Rule, outlook: Outlook) -> list[Finding]:
     """Nobody observes a sea's total, so percentiles are those of the issue's own usual range.
 
     The months just past are judged too: their weather, which moves the flux most, is the news.
     """
     since = outlook.issued - pd.DateOffset(months=MONTHS_STILL_NEWS)
-    return assess_quantiles(rule, replace(outlook, issued=since), partial(_thresholds, rule))
-
-
-def _thresholds(rule: Rule, rows: pd.DataFrame) -> pd.Series[float]:
-    percentile = rule.below_percentile if rule.looks_low else rule.above_percentile
-    if percentile is None:
-        return pd.Series(rule.below if rule.looks_low else rule.above, rows.index, float)
-    deviate = NormalDist().inv_cdf(np.clip(percentile / 100, RAREST, 1 - RAREST))
-    usual = rows.reindex(columns=["usual", "usual_spread"])
-    return usual["usual"] + deviate * usual["usual_spread"]
+    return assess_against_usual(rule, replace(outlook, issued=since), RAREST)
 
 
 def _areas(box: Box, view: View) -> dict[str, Area]:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from iceblink.models.box import wrap_longitude
 from iceblink.sources.weather.humidity import relative_humidity
 
 Floats = NDArray[np.floating[Any]]
@@ -68,7 +69,7 @@ def observed(times: ArrayLike, lat: ArrayLike, lon: ArrayLike) -> dict[str, Floa
 
 def is_land(lat: ArrayLike, lon: ArrayLike) -> NDArray[np.bool_]:
     """A sketch of the coasts that leaves the shipping straits open."""
-    north, east = np.asarray(lat, float), (np.asarray(lon, float) + 180) % 360 - 180
+    north, east = np.asarray(lat, float), wrap_longitude(lon)
     coast_lon, coast_lat = np.transpose(_COAST)
     land = north < np.interp(east, coast_lon, coast_lat)
     for centre_lat, centre_lon, height, width in _ISLANDS:

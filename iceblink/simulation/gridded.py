@@ -11,7 +11,7 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from iceblink.models.box import Floats
+from iceblink.models.box import Floats, wrap_longitude
 from iceblink.simulation import ocean
 from iceblink.simulation.server import Call, Reply
 
@@ -21,7 +21,7 @@ MID_MONTH = pd.Timedelta(days=15)
 
 def maps(role: str, times: ArrayLike, lat: Floats, lon: Floats, sea_only: bool = True) -> Floats:
     """The simulated ocean by `(time, lat, lon)`."""
-    east = (lon + 180) % 360 - 180
+    east = wrap_longitude(lon)
     values = ocean.field(role, np.asarray(times)[:, None, None], lat[:, None], east)
     return np.where(ocean.is_land(lat[:, None], east) & sea_only, np.nan, values)
 

@@ -112,7 +112,7 @@ def monthly_sheet(extent: pd.Series) -> Rows:
     table = _km2(extent, [months.year], months.month)
     ranks = table.astype(float).rank().astype(object).where(table.notna(), None)
     pairs = np.stack([table.to_numpy(), ranks.to_numpy()], axis=-1).reshape(len(table), -1)
-    names = [cell for month in table.columns for cell in (calendar.month_name[month], None)]
+    names = [cell for month in table.columns for cell in (calendar.month_name[int(month)], None)]
     body = [[year, *cells] for year, cells in zip(table.index, pairs, strict=True)]
     return [[None, *names], [None, *["extent", "rank"] * table.shape[1]], [], *body]
 

@@ -9,8 +9,8 @@ import pandas as pd
 from iceblink.errors import BadInput
 from iceblink.models.carbon.observations import GLOBAL
 from iceblink.section import Section
-from iceblink.sources.pco2 import BOUNDS, check_not_shrunk
-from iceblink.sources.source import Batch, Data, Remote, Request, Source
+from iceblink.sources.pco2 import BOUNDS
+from iceblink.sources.source import Batch, Data, Remote, Request, Source, check_not_shrunk
 from iceblink.sources.tables.text import decode
 
 STATION_DELAY, GLOBAL_DELAY = pd.Timedelta(days=400), pd.Timedelta(days=125)

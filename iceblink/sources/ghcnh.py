@@ -9,8 +9,8 @@ from pydantic import Field, StringConstraints
 
 from iceblink.errors import BadInput, NotPublished
 from iceblink.section import Section
-from iceblink.sources.reports import SERIES, check_not_shrunk, provider_reports, report_batches
-from iceblink.sources.source import Batch, Remote, Request, Source
+from iceblink.sources.reports import SERIES, provider_reports, report_batches
+from iceblink.sources.source import Batch, Remote, Request, Source, check_not_shrunk
 from iceblink.sources.tables import Column, Table, read_table
 
 DELAY = pd.Timedelta(days=10)

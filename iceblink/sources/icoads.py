@@ -11,8 +11,8 @@ from pydantic import Field
 
 from iceblink.errors import NotPublished
 from iceblink.section import Section
-from iceblink.sources.reports import check_not_shrunk, provider_reports, report_batches
-from iceblink.sources.source import Batch, Remote, Request, Source
+from iceblink.sources.reports import provider_reports, report_batches
+from iceblink.sources.source import Batch, Remote, Request, Source, check_not_shrunk
 from iceblink.sources.weather.grid import SOUTH
 from iceblink.sources.weather.humidity import dew_point_from_wet_bulb
 from iceblink.sources.weather.imma import FLAGS, read_records

@@ -12,7 +12,7 @@ from iceblink.models.box import wrap_longitude
 from iceblink.models.carbon.flux import HPA_PER_ATM, fugacity_uatm
 from iceblink.models.carbon.observations import SAMPLES
 from iceblink.section import Section
-from iceblink.sources.source import Batch, Data, Request, Source
+from iceblink.sources.source import Batch, Request, Source, check_not_shrunk
 from iceblink.sources.tables import Column, DateOrder, Table, read_table
 from iceblink.sources.tables.columns import refuse
 
@@ -68,11 +68,6 @@ def read_conditions(path: Path, date_order: DateOrder | None = None) -> Table:
 def without_huge_fills(values: pd.DataFrame) -> pd.DataFrame:
     numbers = values.select_dtypes("number")
     return values.assign(**dict(numbers.mask(numbers.abs() >= SMALLEST_HUGE_FILL)))
-
-
-def check_not_shrunk(batch: Batch, before: Data) -> None:
-    if len(batch.data) < 0.9 * len(before):
-        raise BadInput(f"it has {len(batch.data)} rows and would replace {len(before)}: cut short?")
 
 
 def require_micro_atmospheres(values: "pd.Series[float]", name: str) -> None:

@@ -11,7 +11,7 @@ import pandas as pd
 
 from iceblink.errors import BadInput
 from iceblink.section import Section
-from iceblink.sources.source import Batch, Data, Request, Source
+from iceblink.sources.source import Batch, Request, Source, check_not_shrunk
 from iceblink.sources.tables import Column, DateOrder, Table, read_table
 from iceblink.sources.tables.columns import plain
 from iceblink.sources.weather.humidity import dew_point, relative_humidity
@@ -81,14 +81,6 @@ def report_batches(reports: pd.DataFrame, delay: pd.Timedelta, part: str) -> lis
         logger.warning("%s holds no usable report of visibility", part)
         return []
     return [Batch(SERIES, reports, delay, part)]
-
-
-def check_not_shrunk(batch: Batch, before: Data) -> None:
-    """A file that replaces another may correct it, but not lose much of it."""
-    if len(batch.data) < 0.9 * len(before):
-        raise BadInput(
-            f"it has {len(batch.data)} reports and would replace a file that had {len(before)}"
-        )
 
 
 def _read(path: Path, request: Request[Options]) -> list[Batch]:

@@ -13,11 +13,10 @@ from iceblink.section import Section
 from iceblink.sources.pco2 import (
     BOUNDS,
     PLACE,
-    check_not_shrunk,
     require_micro_atmospheres,
     without_huge_fills,
 )
-from iceblink.sources.source import Batch, Remote, Request, Source
+from iceblink.sources.source import Batch, Remote, Request, Source, check_not_shrunk
 from iceblink.sources.tables import Column, read_table
 
 # A January is published in the June of the next year.

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Generic, TypeAlias, TypeVar
 
 import pandas as pd
 
+from iceblink.errors import BadInput
 from iceblink.models.box import Box as Box
 from iceblink.section import Section
 
@@ -101,3 +102,9 @@ class Source(Generic[OptionsT]):
     """The age of the newest value at which the source counts as stale."""
     probe: Callable[[Request[OptionsT]], str] | None = None
     """A cheap check of the provider's reachability and layout, for `iceblink doctor`."""
+
+
+def check_not_shrunk(batch: Batch, before: Data) -> None:
+    """A table that replaces another may correct it, but not lose much of it."""
+    if (rows := len(batch.data)) < 0.9 * len(before):
+        raise BadInput(f"its {rows} rows would replace a file that had {len(before)}: cut short?")

@@ -11,6 +11,7 @@ import numpy as np
 import numpy.typing as npt
 import pandas as pd
 
+from iceblink.models.box import wrap_longitude
 from iceblink.models.contract import DISTRIBUTION
 from iceblink.storage.content import open_grid
 from iceblink.storage.store import Store
@@ -70,7 +71,7 @@ def why_nothing_at(grid: xr.Dataset, lat: float, lon: float) -> str:
 
 def _nearest(centres: npt.NDArray[Any], degrees: npt.NDArray[Any]) -> npt.NDArray[Any]:
     """The index of the cell that holds each value, or -1. Longitudes wrap around."""
-    apart = np.abs((degrees[:, None] - centres + 180) % 360 - 180)
+    apart = np.abs(wrap_longitude(degrees[:, None] - centres))
     # The smallest step, as a grid across the date line has one great gap.
     half_a_cell = np.abs(np.diff(centres)).min(initial=LARGEST_CELL_DEGREES) / 2 + 1e-4
     return np.where(apart.min(axis=1) <= half_a_cell, apart.argmin(axis=1), -1)

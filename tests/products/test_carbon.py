@@ -14,7 +14,7 @@ from iceblink.models.carbon import ice_outlook
 from iceblink.models.carbon.features import as_month_numbers
 from iceblink.models.carbon.records import Record
 from iceblink.models.contract import QUANTILES
-from iceblink.products.carbon import RULES, assess_against_usual
+from iceblink.products.carbon import RULES, assess
 from iceblink.service import ingest, issuing, skill, verifying
 from iceblink.service.estimating import estimate
 from iceblink.service.home import Home
@@ -145,7 +145,7 @@ def test_a_forecast_of_more_ice_covers_more_of_that_sea_in_that_month(tmp_path, 
 def test_only_an_uptake_far_outside_the_usual_range_alerts(forecast, rule, spreads):
     def chances(rows):
         outlook = Outlook(ISSUED, ISSUED, replace(forecast, series=rows), pd.DataFrame, str)
-        return {each.target: each.probability for each in assess_against_usual(rule, outlook)}
+        return {each.target: each.probability for each in assess(rule, outlook)}
 
     rows = forecast.series.copy()
     assert max(chances(rows).values()) < rule.probability

@@ -11,6 +11,7 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from iceblink.errors import BadInput
+from iceblink.models.box import wrap_longitude
 from iceblink.sources.weather.grid import FIELDS
 
 MOST_POINTS = 30_000_000
@@ -138,7 +139,7 @@ def _axes(handle: int) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     columns = eccodes.codes_get(handle, "Ni")
     lat = eccodes.codes_get_array(handle, "latitudes")[::columns].copy()
     lon = eccodes.codes_get_array(handle, "longitudes")[:columns]
-    return lat, (lon + 180) % 360 - 180
+    return lat, wrap_longitude(lon)
 
 
 def _values(handle: int, rows: int) -> NDArray[np.float32]:
