@@ -8,8 +8,8 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from iceblink.models.arrays import Floats
 from iceblink.models.carbon import flux
-from iceblink.models.scores import Floats
 
 CELLS, REPEATS = 5_000_000, 5
 # In the order of the peer's arguments: SST, salinity, sea, air, pressure, transfer velocity.

@@ -17,9 +17,8 @@ from benchmarks.papers_sea_ice.protocols import (
     ali_observations,
 )
 from benchmarks.sea_ice import data
-from iceblink.models.arrays import Arrays
+from iceblink.models.arrays import Arrays, Floats
 from iceblink.models.baselines import Normal
-from iceblink.models.scores import Floats
 from iceblink.models.sea_ice.published.fitting import Recipe, fit, forecast
 from iceblink.models.sea_ice.published.linear import design
 from iceblink.models.sea_ice.published.recipes import PAPER, VAGUE_PRIOR

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.sea_level import common
+from iceblink.models.arrays import Floats
 from iceblink.models.contract import Job
-from iceblink.models.scores import Floats
 from iceblink.models.sea_level import gru
 from iceblink.models.sea_level.altimetry import Altimetry
 from iceblink.models.sea_level.bridge import Setting, Variances, learn_gauge_variances
@@ -106,7 +106,10 @@ def main() -> None:
         workshop = workshop_for(home, Order("sea-level", END, "hindcast"))
         signals, sites, heights = regional_data(workshop.job(workshop.model("gru")))
     values = signals.to_numpy()
-    training, _, test = gru.split(values, SHARES)
+    training, validation, test = gru.split(values, SHARES)
+    for name, detrended in {"pooled": False, "pooled, no slow terms": True}.items():
+        r = paper_r(signals, validation, by_process(signals, sites, validation, detrended))
+        print(f"On the validation months, {name}: {r.mean().mean():.3f}")
     means = calendar_means(np.where(training, values, np.nan))
     models = {
         "twelve means": dict.fromkeys(LEADS, means),

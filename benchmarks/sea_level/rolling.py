@@ -4,10 +4,10 @@ import pandas as pd
 from tqdm import tqdm
 
 from benchmarks.sea_level import common
+from iceblink.alerts.assess import usual_level
 from iceblink.models.contract import QUANTILES
 from iceblink.models.scores import probability_beyond
-from iceblink.models.sea_level.issue import unusual_level
-from iceblink.products.sea_level import HIGH_WATER
+from iceblink.products.sea_level import HIGH_WATER, RAREST
 from iceblink.service.verifying import observations
 
 GAP_MONTHS = 15
@@ -22,7 +22,7 @@ def eligible(truth: pd.DataFrame, first: pd.Timestamp) -> pd.Index:
 def alerts(rows: pd.DataFrame) -> pd.DataFrame:
     """How often the default rule's event is called at lead 1, and how often it then happens."""
     rows = rows[(rows["model"] == "operational") & (rows["lead"] == 1)]
-    level = unusual_level(rows, HIGH_WATER.above_percentile or 0).to_numpy()
+    level = usual_level(rows, HIGH_WATER.percentile or 0, RAREST).to_numpy()
     chance = probability_beyond(rows[list(QUANTILES)].to_numpy(), level, below=False)
     called, happened = chance >= HIGH_WATER.probability, rows["observed"] > level
     table = pd.DataFrame({"called": called, "happened": happened, "right": happened.where(called)})

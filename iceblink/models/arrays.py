@@ -1,11 +1,14 @@
-"""Fitted state as one flat mapping of named arrays, which can be stored without pickle."""
+"""Array types, and fitted state as one flat mapping of arrays, which is stored without pickle."""
 
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+Floats = NDArray[np.float64]
+Integers = NDArray[np.intp]
 Arrays = dict[str, Array]
 
 

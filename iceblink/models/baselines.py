@@ -8,11 +8,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-import numpy.typing as npt
 
-from iceblink.models.scores import NORMAL_QUANTILES, Floats
+from iceblink.models.arrays import Floats, Integers
+from iceblink.models.scores import NORMAL_QUANTILES
 
-Integers = npt.NDArray[np.intp]
 Line = Callable[[Floats, int], Floats]
 """A way to fit trend and season, with the arguments and result of `trend_and_season`."""
 

@@ -6,9 +6,9 @@
 import numpy as np
 from scipy.optimize import nnls
 
+from iceblink.models.arrays import Floats
 from iceblink.models.baselines import ratio
 from iceblink.models.calibration import lead_kernel, season
-from iceblink.models.scores import Floats
 
 OTHER_SEASONS = 0.5
 LEAD_WIDTH = 0.3

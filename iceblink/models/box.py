@@ -1,12 +1,11 @@
 """A rectangle on the globe."""
 
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-Floats: TypeAlias = NDArray[np.float64]
+from iceblink.models.arrays import Floats
 
 # Coordinates stored in single precision miss their nominal values by this much.
 ROUNDING_DEG = 1e-4

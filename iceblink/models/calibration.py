@@ -8,9 +8,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from iceblink.models.baselines import Integers, by_year, ratio
+from iceblink.models.arrays import Floats, Integers
+from iceblink.models.baselines import by_year, ratio
 from iceblink.models.contract import LEVELS, Weights
-from iceblink.models.scores import NORMAL_QUANTILES, Floats
+from iceblink.models.scores import NORMAL_QUANTILES
 
 FEWEST_ERRORS_FOR_A_SHAPE = 200
 YEARS_BEFORE_A_SCALE_COUNTS = 4

@@ -6,8 +6,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeVar
 
-import numpy.typing as npt
 import pandas as pd
+
+from iceblink.models.arrays import Arrays
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -17,7 +18,7 @@ QUANTILES = ("q05", "q10", "q25", "q50", "q75", "q90", "q95")
 DISTRIBUTION = ("mean", *QUANTILES)
 OPERATIONAL = "operational"
 
-Weights: TypeAlias = dict[str, npt.NDArray[Any]]
+Weights: TypeAlias = Arrays
 """Everything a fit learnt, as numeric, boolean or fixed-width text arrays."""
 
 T = TypeVar("T")

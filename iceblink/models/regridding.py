@@ -10,7 +10,8 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike, NDArray
 
-from iceblink.models.box import Box, Floats
+from iceblink.models.arrays import Floats
+from iceblink.models.box import Box
 
 Data = TypeVar("Data", xr.DataArray, xr.Dataset)
 

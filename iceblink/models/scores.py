@@ -3,11 +3,9 @@
 from statistics import NormalDist
 
 import numpy as np
-import numpy.typing as npt
 
+from iceblink.models.arrays import Floats
 from iceblink.models.contract import LEVELS
-
-Floats = npt.NDArray[np.float64]
 
 _LEVELS = np.array(LEVELS)
 NORMAL_QUANTILES = np.array([NormalDist().inv_cdf(level) for level in LEVELS])

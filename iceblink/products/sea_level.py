@@ -10,16 +10,16 @@ from typing import TYPE_CHECKING, Annotated, Literal, Self
 import numpy as np
 import pandas as pd
 import shapely
-from pydantic import Field, ValidationInfo, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
-from iceblink.alerts.assess import Finding, Outlook, assess_quantiles
+from iceblink.alerts.assess import Finding, Outlook, assess_against_usual
 from iceblink.alerts.rules import Rule
 from iceblink.models.box import Box
 from iceblink.models.contract import Model, View
 from iceblink.models.sea_level import coast as coasts
 from iceblink.products.calendar import Calendar
 from iceblink.products.product import Product
-from iceblink.section import Section
+from iceblink.section import HomePath, Section
 from iceblink.sources.source import Want
 
 if TYPE_CHECKING:
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 
 NAME = "sea-level"
 HIGH_WATER = Rule(name="unusually-high-sea-level", product=NAME, above_percentile=90, within=3)
+RAREST = 0.01
 FOOTER = "Monthly means: no warning of tides or storm surges."
 CALENDAR = Calendar(
     frequency="MS", cron="40 5 5 * *", runs_after=pd.Timedelta(days=4), pull_cron="40 4 * * 2"
@@ -48,7 +49,7 @@ class Edges(Section):
 
 
 class Options(Section):
-    coast: Literal["mediterranean", "norway"] | Edges | Path = "mediterranean"
+    coast: Literal["mediterranean", "norway"] | Edges | HomePath = "mediterranean"
     """A named coast, a box, or a GeoJSON file (relative to the home) that holds the sea too."""
     regions: Annotated[int, Field(ge=5, le=25)] = 22
     regions_from: Annotated[str, Field(pattern="^[a-z_]+$")] = "sst"
@@ -63,13 +64,13 @@ class Options(Section):
 
     @field_validator("coast", mode="before")
     @classmethod
-    def _named_box_or_file(cls, given: object, info: ValidationInfo) -> object:
+    def _named_box_or_file(cls, given: object) -> object:
         if isinstance(given, dict | Edges):
             return Edges.model_validate(given)
         if isinstance(given, str) and given.strip().lower() in coasts.NAMED:
             return given.strip().lower()
         if isinstance(given, str | Path) and Path(given).suffix:
-            return Path((info.context or {}).get("home", "")) / Path(given).expanduser()
+            return Path(given)
         raise ValueError(
             f"give {' or '.join(coasts.NAMED)}, a GeoJSON file, or a box such as "
             "{south = 43, north = 52, west = -10, east = 2}"
@@ -165,9 +166,4 @@ def _areas(plan: Plan, view: View) -> dict[str, Area]:
 
 def _assess(rule: Rule, outlook: Outlook) -> Sequence[Finding]:
     """Percentiles are of the anomaly: raw levels would alert every autumn, and ever more often."""
-    from iceblink.models.sea_level.issue import unusual_level
-
-    percentile = rule.below_percentile if rule.looks_low else rule.above_percentile
-    if percentile is None:
-        return assess_quantiles(rule, outlook)
-    return assess_quantiles(rule, outlook, lambda rows: unusual_level(rows, percentile))
+    return assess_against_usual(rule, outlook, RAREST)

@@ -4,15 +4,12 @@ It is a function of time and place alone, so that providers agree with each othe
 they published earlier. Fog comes with saturated air, and a bank of it stands over the Kara Gate.
 """
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from iceblink.models.arrays import Floats
 from iceblink.models.box import wrap_longitude
 from iceblink.sources.weather.humidity import relative_humidity
-
-Floats = NDArray[np.floating[Any]]
 
 FOG_BANK = (70.5, 57.0)
 _FOG_BANK_RADIUS_DEG = 4.5

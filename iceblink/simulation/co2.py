@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from iceblink.models.box import Floats
+from iceblink.models.arrays import Floats
 from iceblink.simulation.server import Server
 
 STATION_PATH = "/gml/co2_zep_surface-flask_1_ccgg_month.txt"

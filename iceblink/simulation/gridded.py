@@ -11,7 +11,8 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from iceblink.models.box import Floats, wrap_longitude
+from iceblink.models.arrays import Floats
+from iceblink.models.box import wrap_longitude
 from iceblink.simulation import ocean
 from iceblink.simulation.server import Call, Reply
 

@@ -5,7 +5,8 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from iceblink.models.box import Box, Floats
+from iceblink.models.arrays import Floats
+from iceblink.models.box import Box
 
 # Just enough land to give the two default boxes a coast: Greenland, Svalbard,
 # Scandinavia, central Europe and North Africa.

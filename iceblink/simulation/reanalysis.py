@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from iceblink.models.box import Floats
+from iceblink.models.arrays import Floats
 from iceblink.simulation import atmosphere
 from iceblink.simulation.gridded import MID_MONTH, as_dataset, maps, netcdf_bytes
 

@@ -10,7 +10,8 @@ import eccodes
 import numpy as np
 import pandas as pd
 
-from iceblink.simulation.atmosphere import Floats, conditions, is_land
+from iceblink.models.arrays import Floats
+from iceblink.simulation.atmosphere import conditions, is_land
 from iceblink.simulation.server import Call, Server
 from iceblink.sources.weather.fetch import Centre
 from iceblink.sources.weather.grid import FREEZING_K

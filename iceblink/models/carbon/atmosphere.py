@@ -7,9 +7,8 @@ import numpy as np
 import pandas as pd
 
 from iceblink.errors import NotEnoughData
-from iceblink.models.arrays import Array
+from iceblink.models.arrays import Array, Floats
 from iceblink.models.carbon.features import month_number
-from iceblink.models.scores import Floats
 
 STIFFNESS = 30_000.0
 """Of the trend. It then bends over about two years, and not with the seasons."""

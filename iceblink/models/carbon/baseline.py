@@ -3,10 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from iceblink.models.arrays import Arrays
+from iceblink.models.arrays import Arrays, Floats
 from iceblink.models.carbon.estimates import Estimates, error_shape
 from iceblink.models.carbon.features import month_number, require_enough
-from iceblink.models.scores import Floats
 
 PRIOR_SAMPLES = 1.0
 """Draws a month with few samples or none towards the mean of all."""

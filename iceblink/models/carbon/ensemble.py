@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from iceblink.models.arrays import Array, Arrays, nest, unnest
+from iceblink.models.arrays import Array, Arrays, Floats, nest, unnest
 from iceblink.models.carbon.estimates import LOWEST_FCO2_UATM, Estimates
 from iceblink.models.carbon.features import (
     GAP_FREE_CHLOROPHYLL,
@@ -24,7 +24,6 @@ from iceblink.models.carbon.features import (
 from iceblink.models.carbon.members import Effort, fit_members, predict_by_fold
 from iceblink.models.carbon.process import Process, fit_process
 from iceblink.models.carbon.spread import expected_deviation, fit_spread
-from iceblink.models.scores import Floats
 
 VARIANTS: dict[str, tuple[str, ...]] = {
     "gap-free": ("sst_c", "sss", "mld_m", GAP_FREE_CHLOROPHYLL),

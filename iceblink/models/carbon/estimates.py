@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from iceblink.models.arrays import Floats
 from iceblink.models.contract import LEVELS
-from iceblink.models.scores import Floats
 
 LOWEST_FCO2_UATM = 20.0
 

@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 from scipy.spatial.distance import cdist
 
-from iceblink.models.arrays import Array
+from iceblink.models.arrays import Array, Floats
 from iceblink.models.carbon import flux
 from iceblink.models.carbon.estimates import Coherence, Estimates
 from iceblink.models.carbon.geography import WHOLE_BOX, position_km, sea_masks
 from iceblink.models.carbon.matching import Scene
 from iceblink.models.regridding import cell_areas_m2
-from iceblink.models.scores import NORMAL_QUANTILES, Floats
+from iceblink.models.scores import NORMAL_QUANTILES
 
 NEEDED_FOR_FLUX = ("sst", "ice", "wind", "wind_squared")
 # Over their whole range in these seas, these move the flux by a few per cent at most, and the

@@ -8,9 +8,8 @@ import numpy as np
 import pandas as pd
 
 from iceblink.errors import NotEnoughData
-from iceblink.models.arrays import Array, Arrays
+from iceblink.models.arrays import Array, Arrays, Floats
 from iceblink.models.carbon.geography import position_km
-from iceblink.models.scores import Floats
 
 SATELLITE_CHLOROPHYLL = "chl_mg_m3"
 GAP_FREE_CHLOROPHYLL = "chl_model_mg_m3"

@@ -5,7 +5,7 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from iceblink.models.scores import Floats
+from iceblink.models.arrays import Floats
 
 Values: TypeAlias = Floats | float
 Transfer: TypeAlias = Literal["nightingale", "wanninkhof"]

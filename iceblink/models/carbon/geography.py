@@ -3,8 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from iceblink.models.arrays import Array
-from iceblink.models.scores import Floats
+from iceblink.models.arrays import Array, Floats
 
 EARTH_RADIUS_KM = 6371.0
 SEAS = ("greenland", "norwegian", "barents")

@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 
 from iceblink.errors import NotEnoughData
-from iceblink.models.arrays import Array
+from iceblink.models.arrays import Array, Floats
 from iceblink.models.carbon.features import as_month_numbers
 from iceblink.models.carbon.geography import sea_masks
 from iceblink.models.carbon.matching import Scene
 from iceblink.models.carbon.records import Record
 from iceblink.models.contract import Job, Model
-from iceblink.models.scores import NORMAL_QUANTILES, Floats
+from iceblink.models.scores import NORMAL_QUANTILES
 from iceblink.models.sea_ice import regression
 from iceblink.models.sea_ice.observations import observe
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from iceblink.models.arrays import Array
+from iceblink.models.arrays import Array, Floats
 from iceblink.models.carbon.estimates import Estimates
 from iceblink.models.carbon.exchange import (
     Exchange,
@@ -17,7 +17,6 @@ from iceblink.models.carbon.exchange import (
 from iceblink.models.carbon.features import as_month_numbers, as_times
 from iceblink.models.carbon.geography import TITLES
 from iceblink.models.contract import DISTRIBUTION, QUANTILES, Forecast
-from iceblink.models.scores import Floats
 
 FIELDS = {
     "fco2": ("uatm", "fugacity of CO2 in surface sea water"),

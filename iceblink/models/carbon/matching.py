@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from iceblink.models.arrays import Array
+from iceblink.models.arrays import Array, Floats
 from iceblink.models.box import Box
 from iceblink.models.carbon.atmosphere import Air
 from iceblink.models.carbon.features import (
@@ -21,7 +21,6 @@ from iceblink.models.carbon.observations import air_of, cell_samples, within
 from iceblink.models.carbon.records import Record
 from iceblink.models.carbon.surface import Surface
 from iceblink.models.contract import View
-from iceblink.models.scores import Floats
 
 FEWEST_PAIRS = 20
 LEAST_SEA_FRACTION = 0.25

@@ -10,7 +10,7 @@ import pandas as pd
 from sklearn.ensemble import ExtraTreesRegressor
 from torch import Tensor, nn
 
-from iceblink.models.arrays import Arrays, nest, unnest
+from iceblink.models.arrays import Arrays, Floats, nest, unnest
 from iceblink.models.carbon.features import (
     FOLDS,
     assign_folds,
@@ -22,7 +22,6 @@ from iceblink.models.carbon.features import (
 from iceblink.models.networks.layers import mlp
 from iceblink.models.networks.samples import Samples
 from iceblink.models.networks.trainer import Training, predict, train
-from iceblink.models.scores import Floats
 from iceblink.models.trees import predict_trees, store_trees
 
 HIDDEN_UNITS = 48

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from torch import Tensor, nn
 
-from iceblink.models.arrays import Array, Arrays, nest, unnest
+from iceblink.models.arrays import Array, Arrays, Floats, nest, unnest
 from iceblink.models.carbon.estimates import LOWEST_FCO2_UATM, Estimates, error_shape
 from iceblink.models.carbon.features import (
     GAP_FREE_CHLOROPHYLL,
@@ -26,7 +26,6 @@ from iceblink.models.networks.layers import mlp
 from iceblink.models.networks.losses import percentage_error
 from iceblink.models.networks.samples import Samples
 from iceblink.models.networks.trainer import Training, predict, train
-from iceblink.models.scores import Floats
 
 VARIANTS: dict[str, tuple[str, ...]] = {
     "z1": ("sst_c", "sss", "mld_m", GAP_FREE_CHLOROPHYLL),

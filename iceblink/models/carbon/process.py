@@ -22,7 +22,7 @@ from sklearn.cluster import kmeans_plusplus
 from torch import Tensor
 from torch.linalg import cholesky, solve_triangular
 
-from iceblink.models.arrays import Array, Arrays, nest, unnest
+from iceblink.models.arrays import Array, Arrays, Floats, nest, unnest
 from iceblink.models.carbon.estimates import Coherence
 from iceblink.models.carbon.features import (
     FOLDS,
@@ -34,7 +34,6 @@ from iceblink.models.carbon.features import (
 )
 from iceblink.models.carbon.geography import position_km
 from iceblink.models.carbon.members import Effort
-from iceblink.models.scores import Floats
 
 UNIT_KM = 100.0
 ROWS_PER_STEP = 400

@@ -6,8 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
-from iceblink.models.arrays import Array
-from iceblink.models.scores import Floats
+from iceblink.models.arrays import Array, Floats
 
 RECENT_YEARS = 15
 FEWEST_YEARS_FOR_A_USUAL = 3

@@ -5,11 +5,10 @@ import pandas as pd
 from scipy.optimize import minimize
 from scipy.spatial import KDTree
 
-from iceblink.models.arrays import Arrays
+from iceblink.models.arrays import Arrays, Floats
 from iceblink.models.carbon.estimates import error_shape
 from iceblink.models.carbon.features import FOLDS, assign_folds, season
 from iceblink.models.carbon.geography import position_km
-from iceblink.models.scores import Floats
 
 SEASON_KM = 200.0
 """The radius of the year's circle: a sample one month away counts as about 100 km away."""

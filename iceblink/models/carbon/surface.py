@@ -9,7 +9,7 @@ import pandas as pd
 import xarray as xr
 from scipy.ndimage import median_filter
 
-from iceblink.models.arrays import Array
+from iceblink.models.arrays import Array, Floats
 from iceblink.models.box import Box
 from iceblink.models.carbon.features import (
     GAP_FREE_CHLOROPHYLL,
@@ -22,7 +22,6 @@ from iceblink.models.carbon.records import Record, mean_of_known
 from iceblink.models.contract import View
 from iceblink.models.fields import Field, all_fields
 from iceblink.models.regridding import regrid
-from iceblink.models.scores import Floats
 
 ROLES = {
     "sst_c": "sst",

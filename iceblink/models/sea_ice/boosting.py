@@ -10,9 +10,9 @@ import numpy as np
 from sklearn.ensemble import HistGradientBoostingRegressor
 
 from iceblink.errors import NotEnoughData
-from iceblink.models.arrays import nest, unnest
+from iceblink.models.arrays import Floats, nest, unnest
 from iceblink.models.contract import Forecast, Job, Model, Weights
-from iceblink.models.scores import NORMAL_QUANTILES, Floats
+from iceblink.models.scores import NORMAL_QUANTILES
 from iceblink.models.sea_ice import members, regression
 from iceblink.models.sea_ice.history import LEADS, history, valid_months
 from iceblink.models.sea_ice.issue import distribution_of

@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import cholesky, lapack, solve_triangular, toeplitz
 
-from iceblink.models.baselines import Integers, by_year, ratio
-from iceblink.models.scores import Floats
+from iceblink.models.arrays import Floats, Integers
+from iceblink.models.baselines import by_year, ratio
 from iceblink.models.sea_ice.history import LEADS, History, valid_months, variability
 from iceblink.models.sea_ice.regions import NORTHERN, SOUTHERN, TARGETS, columns
 

@@ -9,9 +9,9 @@ from functools import cached_property
 
 import numpy as np
 
-from iceblink.models.baselines import FEWEST_YEARS, Integers, by_year, months_behind, ratio
+from iceblink.models.arrays import Floats, Integers
+from iceblink.models.baselines import FEWEST_YEARS, by_year, months_behind, ratio
 from iceblink.models.contract import View
-from iceblink.models.scores import Floats
 from iceblink.models.sea_ice.observations import Observations, observe
 from iceblink.models.sea_ice.regions import TARGETS
 

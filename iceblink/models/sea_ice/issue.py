@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from iceblink.errors import NotEnoughData
-from iceblink.models.baselines import Integers, months_behind
+from iceblink.models.arrays import Floats, Integers
+from iceblink.models.baselines import months_behind
 from iceblink.models.contract import DISTRIBUTION, Forecast
-from iceblink.models.scores import Floats
 from iceblink.models.sea_ice.history import LEADS, ceiling
 from iceblink.models.sea_ice.observations import Observations
 from iceblink.models.sea_ice.regions import TARGETS, columns

@@ -10,10 +10,9 @@ import numpy as np
 
 from iceblink.errors import NotEnoughData
 from iceblink.models import baselines
-from iceblink.models.arrays import nest, unnest
+from iceblink.models.arrays import Floats, nest, unnest
 from iceblink.models.calibration import Calibration, calibrate
 from iceblink.models.contract import Forecast, Job, Model, View, Weights
-from iceblink.models.scores import Floats
 from iceblink.models.sea_ice import gaussian_process
 from iceblink.models.sea_ice.history import LEADS, History, history
 from iceblink.models.sea_ice.issue import to_forecast

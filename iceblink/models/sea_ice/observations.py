@@ -9,8 +9,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from iceblink.errors import NotEnoughData
+from iceblink.models.arrays import Floats
 from iceblink.models.contract import View
-from iceblink.models.scores import Floats
 from iceblink.models.sea_ice.regions import HEMISPHERES, SOUTHERN, TARGETS, columns
 
 FIRST_MONTH = pd.Timestamp("1979-01-01")

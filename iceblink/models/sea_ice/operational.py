@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from iceblink.errors import NotEnoughData
+from iceblink.models.arrays import Floats
 from iceblink.models.baselines import damped_persistence
 from iceblink.models.blending import blend, blend_weights
 from iceblink.models.calibration import season
 from iceblink.models.contract import OPERATIONAL, Forecast, Job, Model, Weights
-from iceblink.models.scores import Floats
 from iceblink.models.sea_ice.gaussian_process import FEWEST_YEARS
 from iceblink.models.sea_ice.history import LEADS, History, history
 from iceblink.models.sea_ice.issue import distribution_of

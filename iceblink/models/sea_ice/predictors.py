@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from iceblink.models.baselines import Integers, by_year, ratio, trend_and_season
+from iceblink.models.arrays import Floats, Integers
+from iceblink.models.baselines import by_year, ratio, trend_and_season
 from iceblink.models.contract import Weights
-from iceblink.models.scores import Floats
 from iceblink.models.sea_ice.history import LEADS, History, valid_months, variability
 from iceblink.models.sea_ice.regions import (
     EASTERN_NEIGHBOUR,

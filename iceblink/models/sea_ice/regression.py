@@ -7,9 +7,9 @@ All three borrow from nearby leads.
 
 import numpy as np
 
+from iceblink.models.arrays import Floats
 from iceblink.models.calibration import lead_kernel
 from iceblink.models.contract import Forecast, Job, Model, Weights
-from iceblink.models.scores import Floats
 from iceblink.models.sea_ice import members
 from iceblink.models.sea_ice.history import LEADS
 from iceblink.models.sea_ice.predictors import IS_NORTHERN, Cases, Correction

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from iceblink.models.scores import Floats
+from iceblink.models.arrays import Floats
 from iceblink.models.sea_level.climate import cell_anomalies, complete_cells
 from iceblink.models.sea_level.coast import Coast, cells_within, distances_km
 

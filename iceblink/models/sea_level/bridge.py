@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from iceblink.models.scores import Floats
+from iceblink.models.arrays import Floats
 from iceblink.models.sea_level.altimetry import FEWEST_MONTHS, Altimetry
 from iceblink.models.sea_level.pooling import Pool, borrow_weather, pool
 from iceblink.models.sea_level.process import (

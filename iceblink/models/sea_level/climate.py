@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from iceblink.models.arrays import Floats
 from iceblink.models.baselines import by_year, ratio
-from iceblink.models.scores import Floats
 
 LEAST_COVER = 0.9
 

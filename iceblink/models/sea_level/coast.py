@@ -8,8 +8,8 @@ import numpy as np
 import numpy.typing as npt
 import shapely
 
+from iceblink.models.arrays import Floats
 from iceblink.models.box import Box, wrap_longitude
-from iceblink.models.scores import Floats
 
 if TYPE_CHECKING:
     import xarray as xr

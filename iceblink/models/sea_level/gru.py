@@ -7,12 +7,11 @@ import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 from torch import nn
 
-from iceblink.models.arrays import Arrays
+from iceblink.models.arrays import Arrays, Floats
 from iceblink.models.networks.layers import Dense, Dropout
 from iceblink.models.networks.recurrent import GRU
 from iceblink.models.networks.samples import Samples
 from iceblink.models.networks.trainer import Training, predict, train
-from iceblink.models.scores import Floats
 from iceblink.models.sea_level.climate import calendar_means, slopes, trend_and_season
 
 DROPOUT = 0.2

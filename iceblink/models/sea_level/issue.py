@@ -3,14 +3,14 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
-from statistics import NormalDist
 
 import numpy as np
 import pandas as pd
 
 from iceblink.errors import NotEnoughData
+from iceblink.models.arrays import Floats
 from iceblink.models.contract import QUANTILES, Forecast
-from iceblink.models.scores import NORMAL_QUANTILES, Floats
+from iceblink.models.scores import NORMAL_QUANTILES
 from iceblink.models.sea_level.records import Records
 
 UNIT = "mm"
@@ -82,12 +82,3 @@ def _left_out(records: Records) -> list[str]:
     if dormant:
         notes.append(f"Dormant, with no report for five years: {', '.join(dormant)}.")
     return notes
-
-
-def unusual_level(rows: pd.DataFrame, percentile: float) -> pd.Series:
-    """The level that is this percentile for each row's season, once the trend is allowed for.
-
-    The percentiles 0 and 100 stand for one year in a hundred.
-    """
-    deviate = NormalDist().inv_cdf(min(max(percentile, 1), 99) / 100)
-    return rows["usual"] + deviate * rows["usual_spread"]

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from iceblink.models.arrays import Floats
 from iceblink.models.contract import LEVELS
-from iceblink.models.scores import NORMAL_QUANTILES, Floats
+from iceblink.models.scores import NORMAL_QUANTILES
 from iceblink.models.sea_level.bridge import Bridged, Setting, Variances, bridge
 from iceblink.models.sea_level.issue import Estimate
 from iceblink.models.sea_level.pooling import neighbours_mean

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import linear_sum_assignment
 
-from iceblink.models.scores import Floats
+from iceblink.models.arrays import Floats
 from iceblink.models.sea_level.coast import distances_km
 
 FARTHEST_KM = 400

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from iceblink.models.scores import Floats
+from iceblink.models.arrays import Floats
 from iceblink.models.sea_level.climate import calendar_means, slopes, trend_and_season
 from iceblink.models.sea_level.records import Records
 

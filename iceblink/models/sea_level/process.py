@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy.linalg import blas, cho_solve, cholesky, lapack, solve_triangular, toeplitz
 
-from iceblink.models.scores import Floats
+from iceblink.models.arrays import Floats
 
 Kernels = Mapping[str, Floats]
 

@@ -6,11 +6,10 @@ import numpy as np
 import pandas as pd
 
 from iceblink.errors import NotEnoughData
-from iceblink.models.arrays import nest, unnest
+from iceblink.models.arrays import Floats, nest, unnest
 from iceblink.models.baselines import months_behind
 from iceblink.models.contract import Forecast, Job, Weights
 from iceblink.models.networks.trainer import Training
-from iceblink.models.scores import Floats
 from iceblink.models.sea_level import gru
 from iceblink.models.sea_level.altimetry import Altimetry
 from iceblink.models.sea_level.climate import trend_and_season

@@ -10,7 +10,7 @@ from typing import TypedDict
 import numpy as np
 import pandas as pd
 
-from iceblink.models.scores import Floats
+from iceblink.models.arrays import Floats
 
 JUMP = "datum jump"
 NEIGHBOURS = 6

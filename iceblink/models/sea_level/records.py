@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from iceblink.errors import NotEnoughData
-from iceblink.models.scores import Floats
+from iceblink.models.arrays import Floats
 from iceblink.models.sea_level.coast import Coast, centre, distances_km, holds
 from iceblink.models.sea_level.places import title
 from iceblink.models.sea_level.quality import Fault, clean, with_unconfirmed_jumps

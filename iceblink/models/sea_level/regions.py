@@ -10,8 +10,8 @@ import xarray as xr
 from scipy.optimize import linear_sum_assignment
 
 from iceblink.errors import NotEnoughData
+from iceblink.models.arrays import Floats
 from iceblink.models.contract import Weights
-from iceblink.models.scores import Floats
 from iceblink.models.sea_level.altimetry import FARTHEST_KM
 from iceblink.models.sea_level.climate import cell_anomalies, complete_cells
 from iceblink.models.sea_level.coast import Coast, cells_within, centre, distances_km

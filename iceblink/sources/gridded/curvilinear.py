@@ -5,7 +5,8 @@ import xarray as xr
 from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 
-from iceblink.models.box import Box, Floats
+from iceblink.models.arrays import Floats
+from iceblink.models.box import Box
 
 STEPS_DEG = np.array([0.25, 0.5, 1.0])
 

@@ -1,15 +1,13 @@
 """Humidity over liquid water, as weather reports give it even in frost. Temperatures in C."""
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
+
+from iceblink.models.arrays import Floats
 
 # The Magnus formula with the WMO's constants.
 _AT_ZERO_HPA, _SLOPE, _OFFSET_C = 6.112, 17.62, 243.12
 _PSYCHROMETER_HPA_PER_K = 0.67  # an aspirated one, at sea level
-
-Floats = NDArray[np.floating[Any]]
 
 
 def relative_humidity(air_c: ArrayLike, dew_c: ArrayLike) -> Floats:

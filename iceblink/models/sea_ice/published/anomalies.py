@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from iceblink.models.arrays import Floats
 from iceblink.models.baselines import FEWEST_YEARS, by_year, ratio
-from iceblink.models.scores import Floats
 
 # Chosen on the years before 2011. The level follows recent years; the slope needs them all.
 LEVEL_HALF_LIFE_YEARS = 6.0

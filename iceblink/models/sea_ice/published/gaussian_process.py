@@ -9,9 +9,8 @@ from scipy.optimize import minimize
 from torch import Tensor
 from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
-from iceblink.models.arrays import Arrays
+from iceblink.models.arrays import Arrays, Floats
 from iceblink.models.baselines import Normal
-from iceblink.models.scores import Floats
 from iceblink.models.sea_ice.published.linear import linear_predictive
 from iceblink.models.sea_ice.published.rows import Rows
 

@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from iceblink.models.arrays import Arrays
+from iceblink.models.arrays import Arrays, Floats
 from iceblink.models.baselines import Normal
-from iceblink.models.scores import Floats
 from iceblink.models.sea_ice.published.rows import Rows
 
 # Windows overlap, so every fifth origin will do; and five shares no factor with twelve.

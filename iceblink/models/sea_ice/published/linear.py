@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from iceblink.models.arrays import Array, Arrays
+from iceblink.models.arrays import Array, Arrays, Floats
 from iceblink.models.baselines import Normal
-from iceblink.models.scores import Floats
 from iceblink.models.sea_ice.published.rows import Rows
 
 

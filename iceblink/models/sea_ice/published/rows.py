@@ -9,9 +9,8 @@ from typing import Literal
 
 import numpy as np
 
-from iceblink.models.arrays import Array
+from iceblink.models.arrays import Array, Floats
 from iceblink.models.baselines import ratio
-from iceblink.models.scores import Floats
 from iceblink.models.sea_ice.observations import Observations
 from iceblink.models.sea_ice.published.anomalies import climate
 from iceblink.models.sea_ice.regions import SOUTHERN, TARGETS
