@@ -144,7 +144,7 @@ def _models(options: Options, coast: coasts.Coast) -> Sequence[Model]:
         return Published(plan, design(options.gru_units, options.gru_window, options.gru_epochs))
 
     gru = Model("gru", lambda job: published().predict(job), lambda job: published().fit(job))
-    return [*catalogue(plan), gru]
+    return [plan.with_definitions(model) for model in (*catalogue(plan), gru)]
 
 
 def _areas(plan: Plan, view: View) -> dict[str, Area]:

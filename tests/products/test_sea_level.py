@@ -82,6 +82,11 @@ def test_a_cycle_from_the_providers_to_regions_that_last(simulated_home):
     assert set(earlier.series.groupby("target")["lead"].min()) <= {-14, -15}
     assert named <= set(verifying.observations(home, PRODUCT)["target"])
 
+    verifying.verify(home, PRODUCT)
+    scored = home.store.all(select(Score).where(Score.target.in_(named)))
+    (definition,) = {json.loads(score.extras)["definition"] for score in scored}
+    assert definition.startswith("map-")
+
     settings = home.settings
     options = {PRODUCT: settings.products[PRODUCT] | {"regions_edition": 2}}
     anew = Home(settings.model_copy(update={"products": options}))

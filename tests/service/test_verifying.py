@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,7 +10,7 @@ from support import at, discharge, publish, run_cycle
 
 from iceblink import Archive
 from iceblink.models import scores
-from iceblink.models.contract import LEVELS
+from iceblink.models.contract import LEVELS, Model
 from iceblink.service import due, ingest, issuing, verifying
 from iceblink.storage import queries
 
@@ -32,6 +34,27 @@ def test_a_forecast_is_scored_on_arrival_and_again_on_revision(river_home, serve
     publish(server, discharge("2020-02"))
     run_cycle(at(home, "2020-04-07"), "river")
     assert observed_in_march(home) == []
+
+
+def test_a_target_that_is_defined_otherwise_is_not_scored(river_home):
+    ingest.pull(home := river_home(), "discharge")
+    product = home.product("river")
+
+    def predict(job):
+        forecast = product.models()[0].predict(job)
+        return replace(forecast, series=forecast.series.assign(definition=forecast.series.target))
+
+    models = [product.models()[0], Model("operational", predict)]
+    home._products["river"] = replace(
+        product,
+        models=lambda: models,
+        observe=lambda view: product.observe(view).assign(definition="ob"),
+    )
+    issuing.issue(
+        home, issuing.Order("river", pd.Timestamp("2019-01"), "hindcast", ("operational",))
+    )
+    verifying.verify(home, "river")
+    assert set(Archive(home.settings.home).skill("river").target) == {"ob"}
 
 
 def test_skill_is_beside_the_baseline_and_counts_what_is_missing(river_home):

@@ -2,14 +2,14 @@
 
 import zlib
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import pandas as pd
 import xarray as xr
 
 from iceblink.errors import NotEnoughData
 from iceblink.models.box import Box
-from iceblink.models.contract import Job, View, Weights
+from iceblink.models.contract import Forecast, Job, Model, View, Weights
 from iceblink.models.fields import Field, all_fields
 from iceblink.models.sea_level.altimetry import Altimetry, read_altimetry
 from iceblink.models.sea_level.coast import Coast
@@ -111,7 +111,24 @@ class Plan:
         gauges = view.once(self.gauges)
         signals = observed_signals(gauges, _members(self.stored_regions(view), gauges))
         table = gauges.reported.join(signals).rename_axis(index="valid", columns="target")
-        return table.melt(ignore_index=False).dropna().reset_index()
+        return self._defined(table.melt(ignore_index=False).dropna().reset_index(), view)
+
+    def with_definitions(self, model: Model) -> Model:
+        """A hindcast from another field may draw other regions under the same names."""
+        if (predict := model.predict) is None:
+            return model
+
+        def predict_and_define(job: Job) -> Forecast:
+            forecast = predict(job)
+            return replace(forecast, series=self._defined(forecast.series, job.view))
+
+        return replace(model, predict=predict_and_define)
+
+    def _defined(self, rows: pd.DataFrame, view: View) -> pd.DataFrame:
+        regions = self.stored_regions(view)
+        outline = "" if regions is None else f"map-{zlib.crc32(regions.labels.tobytes()):08x}"
+        is_region = rows["target"].isin([] if regions is None else regions.names)
+        return rows.assign(definition=is_region.map({True: outline, False: "gauge"}))
 
     def stored_regions(self, view: View) -> Regions | None:
         stored = view.pinned(REGIONS, self.regions_version)
