@@ -173,6 +173,7 @@ def test_a_standing_alert_is_repeated_only_if_its_rule_asks(flooding, mailbox):
     assert repeat.startswith("CONTINUES ob") and "[again]" in repeat and "[flood]" not in repeat
 
 
+@pytest.mark.usefixtures("each_database")
 def test_a_target_taken_out_of_a_rule_is_no_longer_under_alert(flooding, mailbox):
     run_cycle(home := flooding(), "river")
     narrowed = Home(home.settings.model_copy(update={"rules": (FLOOD | {"targets": ["lena"]},)}))

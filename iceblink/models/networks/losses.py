@@ -3,9 +3,8 @@
 A prediction is (members, batch, outputs) and a target (members, batch) or (members, batch, n).
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
-import torch
 from torch import Tensor, nn
 
 Loss = Callable[[Tensor, Tensor], Tensor]
@@ -32,13 +31,3 @@ def binary_cross_entropy(logits: Tensor, target: Tensor) -> Tensor:
     return nn.functional.binary_cross_entropy_with_logits(
         logits.reshape(target.shape), target, reduction="none"
     )
-
-
-def pinball(levels: Sequence[float]) -> Loss:
-    """The mean quantile score. Outputs are the first target's levels, then the second's..."""
-
-    def loss(prediction: Tensor, target: Tensor) -> Tensor:
-        error = target.unsqueeze(-1) - prediction.reshape(*target.shape, len(levels))
-        return (error * prediction.new_tensor(levels) + torch.relu(-error)).mean(-1)
-
-    return loss

@@ -99,7 +99,6 @@ def test_dropout_keeps_the_mean_and_rests_when_predicting():
         (losses.absolute_error, [1.0], 4.0, 3),
         (losses.percentage_error, [1.0], 4.0, 75),
         (losses.binary_cross_entropy, [1.098612], 0.0, 1.386294),
-        (losses.pinball([0.1, 0.8]), [6.0, 0.0], 4.0, (0.9 * 2 + 0.8 * 4) / 2),
     ],
 )
 def test_losses_on_worked_examples(loss, prediction, target, expected):
