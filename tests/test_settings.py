@@ -1,4 +1,5 @@
 import pytest
+from support import run_cycle
 
 from iceblink.errors import BadInput
 from iceblink.service.home import Home
@@ -67,3 +68,12 @@ def test_a_misnamed_file_is_not_ignored(tmp_path):
     (tmp_path / "iceblink.toml.txt").write_text("catch_up = 1")
     with pytest.raises(BadInput, match=r"rename it to iceblink\.toml"):
         Home.open(tmp_path)
+
+
+def test_one_products_broken_file_stops_no_other(river_home):
+    home = river_home(
+        enabled=["sea-level", "river"], products={"sea-level": {"coast": "gone.json"}}
+    )
+    assert run_cycle(home, "river") == []
+    with pytest.raises(BadInput, match=r"gone\.json"):
+        run_cycle(home, "sea-level")

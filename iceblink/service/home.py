@@ -1,5 +1,6 @@
 """A home: its settings, its archive, and the products and sources that they configure."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
@@ -62,7 +63,11 @@ class Home:
         return source, self._section("source", source.name, source.options)
 
     def wants(self, source: str) -> tuple[Want, ...]:
-        inputs = (want for name in self.enabled for want in self.product(name).inputs)
+        inputs: list[Want] = []
+        for name in self.enabled:
+            # A product whose own file has gone bad fails its own runs, and no other's.
+            with suppress(BadInput):
+                inputs += self.product(name).inputs
         return tuple(want for want in inputs if want.source == source)
 
     def view(self, product: Product, issued: pd.Timestamp, run_time: pd.Timestamp) -> AsOfView:
