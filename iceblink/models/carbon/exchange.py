@@ -22,6 +22,7 @@ NEEDED_FOR_FLUX = ("sst", "ice", "wind", "wind_squared")
 STAND_INS = {"sst": 4.0, "salinity": 34.5, "pressure": 1010.0}
 FEWEST_YEARS_FOR_A_SPREAD = 5
 USUAL_SPREAD_OF_TRANSFER = 0.2
+ROWS_AT_ONCE = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -174,5 +175,10 @@ def _by_month(exchange: Exchange, fco2: Estimates) -> tuple[Floats, Floats]:
 
 
 def _correlation(scene: Scene, coherence: Coherence) -> Floats:
+    """Filled a few rows at a time: whole, the largest box's intermediates take a gigabyte."""
     positions = position_km(scene.cells)
-    return coherence.correlation(cdist(positions, positions))
+    matrix = np.empty((len(positions), len(positions)))
+    for start in range(0, len(positions), ROWS_AT_ONCE):
+        rows = slice(start, start + ROWS_AT_ONCE)
+        matrix[rows] = coherence.correlation(cdist(positions[rows], positions))
+    return matrix
