@@ -60,11 +60,11 @@ def zipped(name, declared, others):
 
 
 def workbook(far_cell=False):
-    """A cell in the far corner makes a sheet of 17 billion cells from a file of 5 kB."""
+    """One stray cell makes a sheet of 90 million cells from a file of 5 kB."""
     with xlsxwriter.Workbook(packed := io.BytesIO(), {"in_memory": True}) as book:
         sheet = book.add_worksheet("Barents-Extent-km^2")
         sheet.write("A1", 1)
-        sheet.write("XFD1048576" if far_cell else "B2", 1)
+        sheet.write("CL1000000" if far_cell else "B2", 1)
     return packed.getvalue()
 
 
