@@ -25,3 +25,8 @@ def unnest(prefix: str, arrays: Mapping[str, Array]) -> Arrays:
         for name, values in arrays.items()
         if name.startswith(start)
     }
+
+
+def retain_freed_memory() -> None:
+    """Once glibc has freed a block this large, it keeps a step's memory for the next step."""
+    np.empty(31 << 20, np.uint8)

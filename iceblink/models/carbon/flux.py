@@ -5,7 +5,7 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from iceblink.models.arrays import Floats
+from iceblink.models.arrays import Floats, retain_freed_memory
 
 Values: TypeAlias = Floats | float
 Transfer: TypeAlias = Literal["nightingale", "wanninkhof"]
@@ -127,6 +127,7 @@ def _bulk(
 
 def in_blocks(function: Callable[..., Floats], *arguments: Values) -> Floats:
     """A cell-by-cell function, in blocks whose temporaries stay in the processor's cache."""
+    retain_freed_memory()
     operands: list[Any] = [*map(np.asarray, arguments), None]
     with np.nditer(
         operands,

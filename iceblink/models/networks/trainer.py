@@ -17,7 +17,7 @@ from torch import Tensor, nn
 from torch.optim.adam import adam
 from tqdm import tqdm
 
-from iceblink.models.arrays import Array, Arrays
+from iceblink.models.arrays import Array, Arrays, retain_freed_memory
 from iceblink.models.networks.device import DEVICE
 from iceblink.models.networks.layers import Layer
 from iceblink.models.networks.losses import Loss, squared_error
@@ -148,7 +148,7 @@ def train(
     """Fit an ensemble, from the weights `start` if given. `network` itself is left untouched."""
     random, count = np.random.default_rng(seed), _member_count(network)
     training = replace(training, device=training.device or DEVICE.get())
-    _retain_freed_memory()
+    retain_freed_memory()
     feed = Feed(samples, count, training.device)
     held_out = None if validation is None else Feed(validation, count, training.device)
     best = Trained(_weights(network), np.full(count, np.inf), np.zeros(count, int))
@@ -231,11 +231,6 @@ def _prepare(
     if start is not None:
         _load(network, start)
     return network
-
-
-def _retain_freed_memory() -> None:
-    """Once glibc has freed a block this large, it keeps a step's memory for the next step."""
-    np.empty(31 << 20, np.uint8)
 
 
 def _gains_from_bfloat16(layer: Recurrent, training: Training) -> bool:
