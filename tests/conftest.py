@@ -177,3 +177,16 @@ def slack(server, monkeypatch):
     monkeypatch.setattr(NotifySlack, "webhook_url", stand_in.webhook)
     monkeypatch.setenv("TEST_SLACK_WEBHOOK", stand_in.webhook)
     return stand_in
+
+
+def pytest_make_parametrize_id(val, argname):
+    """Packed bytes hold the time of packing, which would give each worker other test names."""
+    return argname if isinstance(val, bytes) else None
+
+
+def pytest_collection_modifyitems(items):
+    """Long tests start first, each beside a short one, since a worker takes two at a time."""
+    long = [item for item in items if item.get_closest_marker("long")]
+    items[:] = [item for item in items if not item.get_closest_marker("long")]
+    for place, item in enumerate(long):
+        items.insert(2 * place, item)

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from iceblink.models.box import Box
-from iceblink.models.fields import all_fields, best_field
+from iceblink.models.fields import all_fields
 from iceblink.service.ingest import request_for
 from iceblink.simulation import copernicus, oisst, wind
 from iceblink.simulation.gridded import MID_MONTH, maps
@@ -20,7 +20,7 @@ def want(station, source, *roles, box=SEAM, since=SINCE):
 
 
 def stored(station, role, box=SEAM):
-    return best_field(station.view(), role, box).values
+    return all_fields(station.view(), role, box)[0].values
 
 
 def assert_true_to_the_ocean(field, atol=1e-3):
@@ -136,7 +136,7 @@ def test_copernicus_gives_each_role_and_never_splices_products(station):
     assert not station.pull("copernicus").problems
     view = station.view()
     for role in roles:
-        assert_true_to_the_ocean(best_field(view, role, SEAM).values)
+        assert_true_to_the_ocean(all_fields(view, role, SEAM)[0].values)
     heights = {field.product: span(field.values)[1] for field in all_fields(view, "sla", SEAM)}
     assert heights == {"duacs": "2023-05", "duacs_nrt": "2024-02"}
     assert station.pull("copernicus").stored == 0
