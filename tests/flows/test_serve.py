@@ -7,6 +7,7 @@ import threading
 import httpx
 import pandas as pd
 import pytest
+from sqlalchemy import make_url
 from sqlmodel import select
 from support import at, discharge, free_port, iceblink, publish, run_cycle, wait_for
 
@@ -17,6 +18,7 @@ from iceblink.storage.tables import Issue, Message, Vintage
 
 pytestmark = pytest.mark.long
 PATIENCE = 900
+PAGES = ["/", "/health", "/metrics", "/api/status", "/api/alerts", "/api/products/river/issues"]
 
 
 def contents(home):
@@ -101,6 +103,8 @@ def test_two_workers_on_one_pool_and_one_postgresql_make_each_issue_once(
     publish(server, discharge("2019-10"))
     home = river_home(
         database_url=postgres_url,
+        sources={"discharge": {"url": f"{server.url}/discharge.csv?token=marked-s3cret"}},
+        watchdog={"dead_man_url": f"http://127.0.0.1:{free_port()}/marked-s3cret"},
         download={"timeout_seconds": PATIENCE},
         server=ports | {"work_pool": "ice", "password": "marked-s3cret"},
         destinations={"mail": mailbox.url, "dead": f"json://127.0.0.1:{free_port()}/marked-s3cret"},
@@ -150,4 +154,10 @@ def test_two_workers_on_one_pool_and_one_postgresql_make_each_issue_once(
     service.outcome(service.trigger("watchdog/service"))
     assert any("PROBLEM A river run failed" in text for text in mailbox.texts)
     kept = (path for path in (home.settings.home / "prefect").glob("*") if path.is_file())
-    assert b"s3cret" not in b"".join(path.read_bytes() for path in kept)
+    shown = [path.read_bytes() for path in kept]
+    web = f"http://127.0.0.1:{ports['web_port']}"
+    for path in PAGES:
+        page = httpx.get(web + path, auth=service.api.auth, timeout=120)
+        shown.append(page.raise_for_status().content)
+    for secret in ("s3cret", make_url(postgres_url).password or "s3cret"):
+        assert secret.encode() not in b"".join(shown)
