@@ -8,7 +8,6 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 
-from bs4.dammit import UnicodeDammit
 from python_calamine import CalamineError, CalamineWorkbook
 
 from iceblink.errors import BadInput
@@ -44,6 +43,8 @@ def _gunzip(data: bytes) -> bytes:
 
 def decode(data: bytes) -> str:
     """Text with `\\n` line ends: by its byte-order mark, else UTF-8, else Windows-1252."""
+    from bs4.dammit import UnicodeDammit  # slow to import, and `status` reads no table
+
     # A fixed order, because statistical detection misreads tables with one "ø" among numbers.
     decoded = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup
     text = (decoded or "").lstrip("\ufeff").replace("\0", "")
