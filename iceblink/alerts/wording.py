@@ -15,6 +15,7 @@ LABELS = {
     CLEAR: "ALL CLEAR",
 }
 URGENCY = {ONSET: 0, WORSE: 0, CONTINUES: 1, UNAVAILABLE: 2, CLEAR: 3}
+NOUNS = ("alert", "problem")
 LONGEST_LINE_BYTES = 330
 
 
@@ -45,7 +46,9 @@ def compose(envelope: Envelope, items: Sequence[News], max_bytes: int | None) ->
 
 def counted(items: Sequence[News], labels: Mapping[str, str] = LABELS) -> str:
     counts = Counter(labels[item.change].lower() for item in items)
-    return ", ".join(f"{count} {label}" for label, count in counts.items())
+    return ", ".join(
+        f"{count} {label}{'s' * (count > 1 and label in NOUNS)}" for label, count in counts.items()
+    )
 
 
 def _body(envelope: Envelope, ordered: Sequence[News], shown: int) -> str:

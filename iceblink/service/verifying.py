@@ -35,10 +35,10 @@ def verify(home: Home, name: str) -> int:
         except NotEnoughData:
             return 0
         changed = _with_other_observations(store, product, observed)
-        failure = None
+        failure, scored = None, 0
         for issue_id, start, stop, digest in changed:
             try:
-                _score(store, issue_id, observed.iloc[start:stop], digest)
+                scored += _score(store, issue_id, observed.iloc[start:stop], digest)
             except ArchiveError:
                 raise
             except Exception as error:
@@ -46,7 +46,7 @@ def verify(home: Home, name: str) -> int:
                 failure = failure or error
     if failure is not None:
         raise failure
-    return len(changed)
+    return scored
 
 
 def _with_other_observations(
@@ -66,7 +66,8 @@ def _with_other_observations(
     return list(zip(*(column[changed].tolist() for column in columns), strict=True))
 
 
-def _score(store: Store, issue_id: int, observed: pd.DataFrame, digest: str) -> None:
+def _score(store: Store, issue_id: int, observed: pd.DataFrame, digest: str) -> bool:
+    """Returns whether any row had an observation."""
     issue = store.get(Issue, issue_id)
     assert issue is not None
     pairs = _pairs(store, issue, observed.rename(columns={"value": "observed"}))
@@ -78,6 +79,7 @@ def _score(store: Store, issue_id: int, observed: pd.DataFrame, digest: str) -> 
         session.exec(delete(Score).filter_by(issue_id=issue_id))
         insert_rows(session, Score, pairs.assign(issue_id=issue_id, crps=crps(quantiles, truth)))
         session.merge(Verification(issue_id=issue_id, observations=digest))
+    return not pairs.empty
 
 
 def _pairs(store: Store, issue: Issue, observed: pd.DataFrame) -> pd.DataFrame:

@@ -93,6 +93,13 @@ def test_a_cycle_from_the_providers_to_regions_that_last(simulated_home):
     assert named.isdisjoint(regions(operational(anew)).values())
 
 
+def test_the_gru_keeps_to_its_heights_when_another_product_becomes_the_best(simulated_home):
+    home = simulated_home(PRODUCT, "2027-01-02")
+    assert run_cycle(home, PRODUCT) == []
+    issued = forecasts.issues_of(home.store, PRODUCT, pd.Timestamp("2026-12"))
+    assert "gru" in {each.model for each in issued}
+
+
 def test_psmsl_alone_issues_the_gauges_and_names_the_rest(gauges_only):
     home = gauges_only({9003: b"2001.0417; broken"})
     forecast = operational(home)

@@ -56,15 +56,21 @@ class Plan:
             raise NotEnoughData(NO_GAUGES)
         return read_gauges(stations, values, self.coast, view.issued)
 
-    def altimetry(self, view: View) -> Altimetry | None:
-        """Of the height products that reach nearest to the issue, the longest. None is spliced."""
+    def heights(self, view: View) -> list[Altimetry]:
         months = view.once(self.gauges).cleaned.index[-HISTORY_MONTHS:]
-        found = [
+        return [
             altimetry
             for role in HEIGHT_ROLES
             for each in self._monthly(view, role)
             if (altimetry := read_altimetry(each.values, self.coast, months, each.product))
         ]
+
+    def altimetry(self, view: View) -> Altimetry | None:
+        """Of the height products that reach nearest to the issue, the longest. None is spliced."""
+        months, found = (
+            view.once(self.gauges).cleaned.index[-HISTORY_MONTHS:],
+            view.once(self.heights),
+        )
         if not found:
             return None
         newest = months[max(each.last_row for each in found)]

@@ -64,7 +64,7 @@ class Published:
         records, weights = self.plan.records(job), job.weights("gru")
         names = weights["names"].tolist()
         signals = records.filled.reindex(columns=names).to_numpy()
-        heights, product = self._heights(job, records, names)
+        heights, product = self._heights(job, records, names, str(weights["product"]))
         if weights["helps"].any() and product != weights["product"]:
             raise NotEnoughData(f"the GRU was fitted on {weights['product']} heights, now missing")
         inputs = gru.windows(
@@ -80,8 +80,12 @@ class Published:
         )
         return to_forecast(records, _among_all(estimate, names, records), notes)
 
-    def _heights(self, job: Job, records: Records, names: list[str]) -> tuple[Floats, str]:
-        altimetry, regions = job.view.once(self.plan.altimetry), regions_of(job)
+    def _heights(
+        self, job: Job, records: Records, names: list[str], product: str = ""
+    ) -> tuple[Floats, str]:
+        """From the `product` that the network learnt, while that is stored, or else the best."""
+        learnt = (each for each in job.view.once(self.plan.heights) if each.product == product)
+        altimetry, regions = next(learnt, job.view.once(self.plan.altimetry)), regions_of(job)
         if altimetry is None or regions is None:
             return np.full((len(records.levels), len(names)), np.nan), ""
         heights = regional_heights(altimetry, regions).reindex(columns=names)

@@ -46,7 +46,7 @@ def _draw_skill(product: Product, past: Record) -> Figure:
     figure, measure, first = blank(3.6), past.measure, product.baselines[0]
     axes, own = figure.subplots(), past.query.model
     colours = dict(zip(product.baselines[1:], cycle((GREEN, PINK)))) | {own: BLUE}
-    axes.axhline(0, color=INK, linewidth=1, label=f"{first} (the yardstick)")
+    axes.axhline(0, color=INK, linewidth=1, label=f"{first} (the baseline)")
     for (model, kind, _), rows in past.by_lead.groupby(["model", "kind", "unit"]):
         if model in colours and rows[measure].notna().any():
             _draw_curve(axes, rows, measure, colours[str(model)], str(kind))
