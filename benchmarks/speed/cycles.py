@@ -10,6 +10,7 @@ from typing import Any
 
 import httpx
 import pandas as pd
+from tenacity import retry, retry_if_exception_type, stop_after_delay, wait_fixed
 
 from benchmarks.speed import homes, report
 from benchmarks.speed.measure import ICEBLINK, Cost, command, in_home, program, watching
@@ -101,10 +102,10 @@ def _service(home: Path) -> Iterator[tuple[httpx.Client, int]]:
 
 def _scheduled(client: httpx.Client, pid: int) -> Cost:
     """From a tick to the end of its run, with the service's own processes counted."""
-    deployment = client.get("/deployments/name/issue/visibility").raise_for_status().json()
+    deployment = _ask(client, "GET", "/deployments/name/issue/visibility")
     earlier = [run["id"] for run in _ended(client)]
     with watching(pid) as cost:
-        client.post(f"/deployments/{deployment['id']}/create_flow_run", json={}).raise_for_status()
+        _ask(client, "POST", f"/deployments/{deployment['id']}/create_flow_run", {})
         _wait(client, pid, earlier)
     return cost
 
@@ -112,10 +113,18 @@ def _scheduled(client: httpx.Client, pid: int) -> Cost:
 def _ended(client: httpx.Client) -> list[Any]:
     states = {"type": {"any_": ["COMPLETED", "FAILED", "CRASHED", "CANCELLED"]}}
     wanted = {"deployments": {"name": {"any_": ["visibility"]}}, "flow_runs": {"state": states}}
-    try:
-        return list(client.post("/flow_runs/filter", json=wanted).raise_for_status().json())
-    except httpx.TransportError:
-        return []
+    return list(_ask(client, "POST", "/flow_runs/filter", wanted))
+
+
+@retry(
+    retry=retry_if_exception_type(httpx.HTTPError),
+    stop=stop_after_delay(300),
+    wait=wait_fixed(POLL_SECONDS),
+    reraise=True,
+)
+def _ask(client: httpx.Client, method: str, path: str, body: object = None) -> Any:
+    """The server may be starting, and it answers 503 while its database is busy."""
+    return client.request(method, path, json=body).raise_for_status().json()
 
 
 def _wait(client: httpx.Client, pid: int, earlier: Sequence[str]) -> None:
