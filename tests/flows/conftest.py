@@ -2,6 +2,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -10,6 +11,16 @@ import pytest
 from support import free_port, wait_for
 
 from iceblink.flows.server import is_healthy
+
+
+class Patient(httpx.HTTPTransport):
+    """Prefect answers 503 while its SQLite is busy, and its own client then asks again."""
+
+    def handle_request(self, request):
+        while (response := super().handle_request(request)).status_code == 503:
+            response.close()
+            time.sleep(0.5)
+        return response
 
 
 @dataclass
@@ -67,6 +78,8 @@ def serve(spawn):
         url = f"http://127.0.0.1:{server.prefect_port}/api"
         wait_for(lambda: process.poll() is not None or is_healthy(url), 600)
         login = server.password and ("iceblink", server.password.get_secret_value())
-        return Service(process, httpx.Client(base_url=url, auth=login, timeout=60))
+        return Service(
+            process, httpx.Client(base_url=url, auth=login, timeout=60, transport=Patient())
+        )
 
     return start
