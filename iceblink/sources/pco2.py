@@ -36,6 +36,8 @@ SMALLEST_HUGE_FILL = 1e19
 MOST_PASCALS = 80
 """Sea water has 15 to 60 Pa, or 150 to 600 uatm."""
 PLACE = ["time", "lat", "lon"]
+POSITION_DECIMALS = {"lat": 6, "lon": 6}
+"""A longitude that was counted from 0 comes back with other last digits."""
 
 
 def _measure(name: str, unit: str, aliases: str) -> Column:
@@ -106,17 +108,19 @@ def _read(path: Path, request: Request[Options]) -> list[Batch]:
     table = read_table(path, (*_CONDITIONS, *_CO2), date_order=request.options.date_order)
     rows = _checked(table, path.name).values
     rows = rows.assign(fco2_uatm=_as_fugacity(rows)).drop(columns="pco2_uatm")
-    samples = rows.dropna(subset=[*PLACE, "fco2_uatm"]).sort_values(PLACE, kind="stable")
+    samples = rows.dropna(subset=[*PLACE, "fco2_uatm"])
     if samples.empty:
         raise BadInput(f"{path.name} has no value in a column fco2_uatm or pco2_uatm")
     if len(left_out := rows.index.difference(samples.index)):
         message = "%s: left out %d rows without a time, position or fCO2, first line %d"
         log.warning(message, path.name, len(left_out), left_out[0])
+    # Replicates become one sample, which another table's of that time and place can replace.
+    samples = samples.round(POSITION_DECIMALS).groupby(PLACE, as_index=False).mean()
     # A table that has grown or been corrected replaces itself; another cruise adds to it.
     first = samples.iloc[0]
     origin = f"{path.name} {first['lat']:.4f} {first['lon']:.4f}".encode(errors="replace")
     part = f"{first['time']:%Y-%m}-{zlib.crc32(origin):08x}"
-    return [Batch(SAMPLES, samples.reset_index(drop=True), pd.Timedelta(0), part)]
+    return [Batch(SAMPLES, samples, pd.Timedelta(0), part)]
 
 
 SOURCE = Source(

@@ -4,7 +4,7 @@ import pytest
 from carbon_data import load, stored
 
 from iceblink.models.carbon.features import as_month_numbers
-from iceblink.models.carbon.observations import air_of
+from iceblink.models.carbon.observations import air_of, cell_samples
 from iceblink.service.ingest import load_files, pull, request_for
 from iceblink.simulation import co2, socat
 
@@ -137,3 +137,11 @@ def test_a_grown_table_replaces_itself_and_another_adds(home):
     for name, rows in (("a", TABLE[:40]), ("a", TABLE[:60]), ("b", TABLE[60:])):
         load(home, "pco2", rows, name)
     assert len(stored(home, "pco2")) == len(TABLE)
+
+
+def test_a_corrected_sample_under_another_name_replaces_the_old_and_replicates_average(home):
+    header = "time,lat,lon,fco2\n"
+    load(home, "pco2", header + "2006-05-17,70.2,-3.1,900\n2006-05-18,70.3,-3.2,330\n", "first")
+    load(home, "pco2", header + "2006-05-17,70.2,356.9,300\n2006-05-17,70.2,356.9,320\n", "fixed")
+    cells = cell_samples(home.present_view(home.product("carbon")))
+    assert cells["fco2_uatm"].tolist() == [(310 + 330) / 2]

@@ -24,7 +24,7 @@ def cell_samples(view: View) -> pd.DataFrame:
     tables = [
         _by_cell(rows).assign(source=source)
         for source in SAMPLE_SOURCES
-        if (rows := view.table(source, SAMPLES)) is not None
+        if (rows := _samples(view, source)) is not None
     ]
     if not tables:
         raise NotEnoughData(
@@ -38,7 +38,7 @@ def cell_samples(view: View) -> pd.DataFrame:
 def air_of(view: View) -> Air:
     """Ny-Alesund first, then what came with the user's samples, other stations and the globe."""
     others = [name for name in view.series("co2") if name not in (ARCTIC_STATION, GLOBAL)]
-    tables = [view.table("co2", ARCTIC_STATION), view.table("pco2", SAMPLES)]
+    tables = [view.table("co2", ARCTIC_STATION), _samples(view, "pco2")]
     tables += [view.table("co2", name) for name in (*others, GLOBAL)]
     local = any(rows is not None and rows["xco2_ppm"].notna().any() for rows in tables[:-1])
     return replace(fit_air([rows for rows in tables if rows is not None]), is_local=local)
@@ -61,6 +61,12 @@ def truth(view: View, box: Box) -> pd.DataFrame:
             "lon": cells["lon"],
         }
     )
+
+
+def _samples(view: View, source: str) -> pd.DataFrame | None:
+    """Of one time and place, the sample in the table that was loaded last."""
+    rows = view.table(source, SAMPLES)
+    return None if rows is None else rows.drop_duplicates(["time", "lat", "lon"])
 
 
 def _by_cell(rows: pd.DataFrame) -> pd.DataFrame:
