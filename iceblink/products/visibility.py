@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import pandas as pd
 from pydantic import Field, field_validator
@@ -20,6 +20,7 @@ from iceblink.products.calendar import Calendar
 from iceblink.products.product import Product
 from iceblink.section import HomePath, Section
 from iceblink.sources.source import Want
+from iceblink.sources.tables import DateOrder
 
 NAME = "visibility"
 # Repeated with every second daily run, so that each foggy hour is named a day ahead or more.
@@ -35,7 +36,7 @@ class Options(Section):
     areas: tuple[HomePath, ...] = ()
     """GeoJSON files of further areas, routes and points, relative to the home folder."""
     default_areas: bool = True
-    date_order: Literal["day-first", "month-first"] | None = None
+    date_order: DateOrder | None = None
     """For dates such as 01/02/2024 in a table given to `estimate`."""
     effort: Annotated[float, Field(ge=0.01, le=5)] = 1.0
     """Scales the number of trees, networks and training steps."""

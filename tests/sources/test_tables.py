@@ -127,6 +127,40 @@ def test_day_and_month_order_comes_from_the_column_or_the_caller():
         times("01/02/2024")
 
 
+MONTHS_END = ("29/03/21", "30/03/21", "31/03/21", "01/04/21", "02/04/21")
+
+
+@pytest.mark.parametrize(
+    ("others", "order", "day"),
+    [
+        ((), "day-first", "2021-03-24"),
+        ((), "year-first", "2024-03-21"),
+        (("24/03/99",), None, "2021-03-24"),
+        (("25/03/2021",), None, "2021-03-24"),
+        (("1/04/21",), None, "2021-03-24"),
+        (MONTHS_END, None, "2021-03-24"),
+        (("99/03/21",), None, "2024-03-21"),
+        (("24/4/1",), None, "2024-03-21"),
+    ],
+)
+def test_a_short_years_place_comes_from_the_column_or_the_caller(others, order, day):
+    assert times("24/03/21", *others, date_order=order)[0] == pd.Timestamp(day)
+
+
+@pytest.mark.parametrize(
+    "others", [(), ("24/03/22",), ("32/03/21",), ("01/04/21",), sorted(MONTHS_END)]
+)
+def test_a_short_year_that_may_stand_first_or_last_is_refused(others):
+    with pytest.raises(BadInput, match=r"line 2.*'24/03/21'.*year first or last.*date_order"):
+        times("24/03/21", *others)
+
+
+@pytest.mark.parametrize("cell", ["21/03/2024", "21/03/2024 06:00", "1/03/24"])
+def test_a_date_that_contradicts_year_first_is_refused(cell):
+    with pytest.raises(BadInput, match="not a clear date"):
+        times(cell, date_order="year-first")
+
+
 @pytest.mark.parametrize(
     "cell",
     [
@@ -138,6 +172,8 @@ def test_day_and_month_order_comes_from_the_column_or_the_caller():
         "9999-01-01",
         "24-03-21",
         "06:00 01/02/2024",
+        "Thu 24/03/21",
+        "3/4/5",
     ],
 )
 def test_unclear_dates_are_refused(cell):
