@@ -1,9 +1,16 @@
 """The base of every table in the settings."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, get_args, get_origin
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationInfo, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    StringConstraints,
+    ValidationInfo,
+    model_validator,
+)
 
 from iceblink.errors import UnknownName
 
@@ -16,12 +23,39 @@ HomePath = Annotated[Path, AfterValidator(_from_home)]
 """A path in the settings; a relative one starts from the home folder."""
 
 
+def _plain(word: object) -> str:
+    return str(word).strip().lower().replace("-", "_").replace(" ", "_")
+
+
+def same_word(first: object, second: object) -> bool:
+    """Whatever their letter case, and whether dashes, underscores or spaces join their parts."""
+    return _plain(first) == _plain(second)
+
+
 def spelled(table: dict[str, Any]) -> dict[str, Any]:
-    return {str(key).lower().replace("-", "_"): value for key, value in table.items()}
+    return {_plain(key): value for key, value in table.items()}
+
+
+def keyword(pattern: str) -> StringConstraints:
+    """For the words that no `Literal` can list."""
+    return StringConstraints(strip_whitespace=True, to_lower=True, pattern=f"(?i)^{pattern}$")
+
+
+def _keywords(annotation: Any) -> list[Any]:
+    parts = list(get_args(annotation))
+    if get_origin(annotation) is Literal:
+        return parts
+    return [keyword for part in parts for keyword in _keywords(part)]
+
+
+def _as_keyword(value: Any, annotation: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    return next((word for word in _keywords(annotation) if same_word(word, value)), value)
 
 
 class Section(BaseModel):
-    """Frozen, and strict about names. Keep keys in `SecretStr`."""
+    """Frozen, and strict about names. Keywords may be in any case. Keep keys in `SecretStr`."""
 
     model_config = ConfigDict(
         frozen=True,
@@ -38,4 +72,7 @@ class Section(BaseModel):
         table = spelled(table)
         for name in table.keys() - cls.model_fields.keys():
             raise ValueError(str(UnknownName.among("setting", name, cls.model_fields)))
-        return table
+        return {
+            name: _as_keyword(value, cls.model_fields[name].annotation)
+            for name, value in table.items()
+        }

@@ -16,7 +16,7 @@ from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsError
 
 from iceblink.alerts.rules import Destination
 from iceblink.errors import BadInput, UnknownName
-from iceblink.section import Section
+from iceblink.section import Section, keyword
 
 FILE_NAME = "iceblink.toml"
 LARGEST_FILE_BYTES = 1_000_000
@@ -83,7 +83,7 @@ class Settings(Section):
     catch_up: Annotated[int, Field(ge=0)] = 36
     keep_days: Annotated[int, Field(ge=1)] = 90
     dask: Annotated[int, Field(ge=1)] | str | None = Field(None, union_mode="left_to_right")
-    device: Annotated[str, Field(pattern=r"^(cpu|cuda|mps|xpu)(:\d+)?$")] = "cpu"
+    device: Annotated[str, keyword(r"(cpu|cuda|mps|xpu)(:\d+)?")] = "cpu"
     database_url: SecretStr | None = None
     files_url: SecretStr | None = None
     schedules: dict[str, Annotated[str, AfterValidator(_checked_cron)]] = Field({})

@@ -77,3 +77,15 @@ def test_one_products_broken_file_stops_no_other(river_home):
     assert run_cycle(home, "river") == []
     with pytest.raises(BadInput, match=r"gone\.json"):
         run_cycle(home, "sea-level")
+
+
+def test_keywords_may_be_in_any_case(tmp_path):
+    carbon = 'published = "Small"\ntransfer = "WANNINKHOF"\nfirst_year = "Recent"\n'
+    others = '[products.sea-level]\ncoast = "Norway"\nregions_from = "SLA"\n'
+    home = checked(
+        tmp_path, f'device = "CPU"\n[products.carbon]\n{carbon}date_order = "Day first"\n{others}'
+    )
+    carbon, sea = home.options("carbon"), home.options("sea-level")
+    assert (carbon.published, carbon.transfer) == ("small", "wanninkhof")
+    assert (carbon.first_year, carbon.date_order) == ("recent", "day-first")
+    assert (sea.coast, sea.regions_from, home.settings.device) == ("norway", "sla", "cpu")

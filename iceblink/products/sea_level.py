@@ -19,7 +19,7 @@ from iceblink.models.contract import Model, View
 from iceblink.models.sea_level import coast as coasts
 from iceblink.products.calendar import Calendar
 from iceblink.products.product import Product
-from iceblink.section import HomePath, Section
+from iceblink.section import HomePath, Section, keyword
 from iceblink.sources.source import Want
 
 if TYPE_CHECKING:
@@ -52,7 +52,7 @@ class Options(Section):
     coast: Literal["mediterranean", "norway"] | Edges | HomePath = "mediterranean"
     """A named coast, a box, or a GeoJSON file (relative to the home) that holds the sea too."""
     regions: Annotated[int, Field(ge=5, le=25)] = 22
-    regions_from: Annotated[str, Field(pattern="^[a-z_]+$")] = "sst"
+    regions_from: Annotated[str, keyword("[a-z_]+")] = "sst"
     """The role of the gridded field that is clustered."""
     regions_edition: Annotated[int, Field(ge=1)] = 1
     """Raise it to have the regions made anew, from all the months stored by then."""

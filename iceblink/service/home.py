@@ -13,7 +13,7 @@ from iceblink import plugins
 from iceblink.alerts.rules import THRESHOLDS, Rule
 from iceblink.errors import BadInput, UnknownName
 from iceblink.products.product import Product
-from iceblink.section import Section, spelled
+from iceblink.section import Section, same_word, spelled
 from iceblink.settings import Settings, as_utc, explained, load_settings
 from iceblink.sources.source import Source, Want
 from iceblink.storage import vintages
@@ -113,7 +113,7 @@ class Home:
     def _section(self, kind: str, name: str, options: type[Section]) -> Section:
         tables = self.settings.products if kind == "product" else self.settings.sources
         # A variable's name cannot hold a dash, so the same table may come in two spellings.
-        given = [spelled(table) for key, table in tables.items() if _same(key, name)]
+        given = [spelled(table) for key, table in tables.items() if same_word(key, name)]
         with explained(f"{kind}s", name):
             table = {key: value for table in given for key, value in table.items()}
             return options.model_validate(table, context={"home": self.settings.home})
@@ -138,10 +138,6 @@ class Home:
         self._check_destinations(rule.to)
         for name in set(rule.targets) - set(product.targets or rule.targets):
             raise UnknownName.among("target", name, product.targets)
-
-
-def _same(first: str, second: str) -> bool:
-    return first.lower().replace("_", "-") == second.lower().replace("_", "-")
 
 
 def _changed(default: Rule | None, table: dict[str, Any]) -> Rule:
