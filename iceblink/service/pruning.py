@@ -1,5 +1,6 @@
 """Freeing the space that nothing needs. Whatever rebuilds a forecast stays."""
 
+import math
 import shutil
 import time
 from contextlib import suppress
@@ -12,7 +13,8 @@ from sqlmodel import Session, col, delete, select
 
 from iceblink.service.home import Home
 from iceblink.storage import vintages
-from iceblink.storage.backup import COPYING
+from iceblink.storage.backup import COPYING, named_files
+from iceblink.storage.files import is_key
 from iceblink.storage.store import Store
 from iceblink.storage.tables import Fit, Issue, Refusal, Vintage
 
@@ -24,12 +26,13 @@ ABANDONED_AFTER = timedelta(days=2)
 class Pruned:
     vintages: int
     refused: int
+    orphans: int
     scratch: int
 
     def __str__(self) -> str:
         return (
-            f"pruned {self.vintages} superseded vintages, {self.refused} refused files and "
-            f"{self.scratch} scratch folders"
+            f"pruned {self.vintages} superseded vintages, {self.orphans} orphaned files, "
+            f"{self.refused} refused files and {self.scratch} scratch folders"
         )
 
 
@@ -44,7 +47,8 @@ def prune(home: Home) -> Pruned:
             with store.lock(f"source-{source}"):
                 superseded += _prune_vintages(store, source, before)
                 refused += _prune_refused(store, source, before)
-    return Pruned(superseded, refused, scratch)
+        orphans = _prune_orphans(store)
+    return Pruned(superseded, refused, orphans, scratch)
 
 
 def _prune_vintages(store: Store, source: str, before: datetime) -> int:
@@ -89,6 +93,23 @@ def _prune_refused(store: Store, source: str, before: datetime) -> int:
     for file in files:
         store.files.remove(file)
     return len(files)
+
+
+def _prune_orphans(store: Store) -> int:
+    """Files whose writer died before it committed their rows."""
+    files = store.files
+    # At a URL, a file that is stored again keeps its age, so none is known to be abandoned.
+    if files.url is not None:
+        return 0
+    stored, named = files.keys(), named_files(store)
+    # What is older than this archive's first file is another's, as after a lost database_url.
+    born = min((files.written_at(key) for key in stored & named), default=math.inf)
+    abandoned, removed = time.time() - ABANDONED_AFTER.total_seconds(), 0
+    for key in filter(is_key, stored - named):
+        if born <= files.written_at(key) < abandoned:
+            files.remove(key)
+            removed += 1
+    return removed
 
 
 def _prune_scratch(scratch: Path) -> int:

@@ -1,7 +1,9 @@
 """Files that never change, named by their content: in a folder, and at an fsspec URL if set."""
 
 import hashlib
+import math
 import os
+import re
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -26,6 +28,10 @@ def hash_file(path: Path) -> str:
 
 def key_for(area: str, path: Path, suffix: str) -> str:
     return f"{area}/{hash_file(path)[:HASH_LENGTH]}{suffix}"
+
+
+def is_key(name: str) -> bool:
+    return re.search(f"/[0-9a-f]{{{HASH_LENGTH}}}", name) is not None
 
 
 def check_intact(key: str, path: Path) -> None:
@@ -97,6 +103,13 @@ class Files:
             return {path.relative_to(self.folder).as_posix() for path in found}
         with self._remote("list the files") as (system, root):
             return {path.removeprefix(f"{root}/") for path in system.find(root)}
+
+    def written_at(self, key: str) -> float:
+        """When the folder's copy was last stored, in Unix seconds; infinity if there is none."""
+        try:
+            return (self.folder / key).stat().st_mtime
+        except FileNotFoundError:
+            return math.inf
 
     def remove(self, key: str) -> None:
         if self.url is not None:

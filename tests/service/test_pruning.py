@@ -1,4 +1,6 @@
 import os
+from functools import partial
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -53,6 +55,21 @@ def test_refused_files_and_dead_scratch_go_when_they_are_old(river_home, server)
     assert busy.exists() and not dead.exists()
     assert pruning.prune(at(home, "2020-07-01")).refused == 1
     assert home.store.files.keys() == set() and home.store.all(select(Refusal)) == []
+
+
+def test_a_file_without_a_row_goes_only_if_it_is_ours_and_no_writer_can_own_it(river_home):
+    ingest.pull(home := river_home(), "discharge")
+    files = home.store.files
+    (named,) = files.keys()
+    orphan, fresh, retried, foreign = (
+        files.put("pictures", ".png", partial(Path.write_text, data=text)) for text in "abcd"
+    )
+    (files.folder / "notes.txt").touch()
+    for key, seconds in {foreign: 1, named: 2, orphan: 3, retried: 3, "notes.txt": 3}.items():
+        os.utime(files.folder / key, (seconds, seconds))
+    files.put("pictures", ".png", partial(Path.write_text, data="c"))
+    assert pruning.prune(home).orphans == 1
+    assert files.keys() == {named, fresh, retried, foreign, "notes.txt"}
 
 
 def test_a_hindcast_whose_vintage_is_pruned_under_it_is_not_stored(river_home, server, monkeypatch):
