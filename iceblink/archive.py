@@ -14,12 +14,15 @@ from iceblink.errors import UnknownName
 from iceblink.models.contract import OPERATIONAL
 from iceblink.service import skill, verifying
 from iceblink.service.home import Home
+from iceblink.service.memory import remembered
 from iceblink.settings import load_settings
 from iceblink.storage import queries
 from iceblink.storage.queries import ALL, LATEST, Query
 
 if TYPE_CHECKING:
     import xarray as xr
+
+KEPT_ROWS = 100_000
 
 
 def parse_issued(value: When) -> pd.Timestamp | Span | str:
@@ -49,6 +52,11 @@ def parse_query(
     )
 
 
+@remembered(KEPT_ROWS, size=len)
+def _forecasts(home: Home, query: Query) -> pd.DataFrame:
+    return queries.forecasts(home.store, query)
+
+
 class Archive:
     """Reads the archive of `home`, by default that of ICEBLINK_HOME or the user's data folder.
 
@@ -69,7 +77,7 @@ class Archive:
     ) -> pd.DataFrame:
         """The rows of `iceblink query`."""
         query = parse_query(product, target, model, issued, valid, at)
-        return queries.forecasts(self.home.store, query)
+        return _forecasts(self.home, query).copy()
 
     def dataset(
         self,
@@ -96,10 +104,10 @@ class Archive:
     def skill(
         self,
         product: str,
-        by: Sequence[str] = ("target", "lead"),
+        by: Sequence[str] | None = skill.DETAIL,
         target: str | None = None,
         model: str | None = None,
         issued: When = ALL,
     ) -> pd.DataFrame:
-        """The rows of `iceblink skill`."""
+        """The rows of `iceblink skill`. With `by` None, the few that its table shows."""
         return skill.skill(self.home, product, by, target, model, parse_issued(issued))

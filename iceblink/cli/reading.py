@@ -76,7 +76,10 @@ def query(
 
 def skill(
     product: Product,
-    by: Annotated[str, typer.Option(help="Columns to group by, such as lead.")] = "target,lead",
+    by: Annotated[
+        str | None,
+        typer.Option(help="Columns to group by. Default: target,lead, or fewer in a long table."),
+    ] = None,
     target: Target = None,
     model: Annotated[str | None, typer.Option(help="One model, beside the baselines.")] = None,
     issued: Issued = "all",
@@ -85,8 +88,16 @@ def skill(
 ) -> None:
     """Scores by model, target and lead, beside the baselines."""
     from iceblink.archive import Archive
+    from iceblink.service.skill import DETAIL
 
-    emit_rows(Archive().skill(product, by, target, model, issued), layout, output)
+    brief = by is None and layout == Format.table
+    groups = None if brief else DETAIL if by is None else by
+    rows = Archive().skill(product, groups, target, model, issued)
+    emit_rows(rows, layout, output)
+    if brief:
+        pooled = " and ".join(f"{name}s" for name in DETAIL if name not in rows)
+        more = "For every score: --by lead or --by target,lead, narrowed by --target or --model."
+        typer.echo(f"Pooled over {pooled}. {more}" if pooled else more, err=True)
 
 
 def estimate(

@@ -20,19 +20,31 @@ CASE = ["kind", "target", "place", "issued", "valid"]
 COLUMNS = ["count", "missing", "missing_issues", "rmse", "crps", "coverage_80", "rmse_skill"]
 COLUMNS += ["crps_skill", "crps_skill_low", "crps_skill_high"]
 ISSUES_IN_A_BLOCK = 12
+DETAIL = ("target", "lead")
+ROWS_AT_A_GLANCE = 60
 
 
 def skill(
     home: Home,
     name: str,
-    by: Sequence[str] = ("target", "lead"),
+    by: Sequence[str] | None = DETAIL,
     target: str | None = None,
     model: str | None = None,
     issued: pd.Timestamp | Span | str = ALL,
 ) -> pd.DataFrame:
+    """With `by` None, only as many rows and columns as can be taken in at a glance."""
     product = home.product(name)
-    query = Query(product.name, target, model or ALL, issued)
-    return summarise(product, scored_rows(home, query), by)
+    rows = scored_rows(home, Query(product.name, target, model or ALL, issued))
+    if by is None:
+        return summarise(replace(product, metrics=None), rows, _at_a_glance(rows))
+    return summarise(product, rows, by)
+
+
+def _at_a_glance(rows: pd.DataFrame) -> tuple[str, ...]:
+    for by in (DETAIL, ("lead",)):
+        if rows.groupby(["model", *grouping(rows, by)], dropna=False).ngroups <= ROWS_AT_A_GLANCE:
+            return by
+    return ()
 
 
 def scored_rows(home: Home, query: Query, extras: bool = True) -> pd.DataFrame:

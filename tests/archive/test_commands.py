@@ -38,6 +38,26 @@ def test_init_never_overwrites(settings_file, command):
     assert settings_file.read_text() == "mine"
 
 
+@pytest.mark.parametrize(
+    ("limit", "kept"), [(1000, {"target", "lead"}), (20, {"lead"}), (5, set())]
+)
+def test_skill_pools_a_long_table_unless_asked_not_to(
+    small_home, command, monkeypatch, limit, kept
+):
+    def groups(*options):
+        printed = command("skill", "sea-ice", *options).decode()
+        return {"target", "lead"}.intersection(re.findall(r"\w+", printed))
+
+    monkeypatch.setattr("iceblink.service.skill.ROWS_AT_A_GLANCE", limit)
+    assert groups() == kept
+    assert groups("--by=target,lead") == groups("--format=csv") == {"target", "lead"}
+
+
+def test_skill_gives_a_products_own_scores_on_request(small_home, command):
+    assert b"brier_skill_1km" not in command("skill", "visibility")
+    assert b"brier_skill_1km" in command("skill", "visibility", "--by=lead")
+
+
 def test_plot_draws_the_main_figure_to_standard_output(small_home, command):
     picture = Image.open(io.BytesIO(command("plot", "sea-level")))
     assert picture.info["Title"].startswith("SIMULATED: Coastal sea level, Oct 2025")
