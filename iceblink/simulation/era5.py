@@ -23,8 +23,12 @@ class Store:
     """How often a job is still running when asked after."""
     refusal: str = ""
     """The title of a 403 for every new job, such as `required licences not accepted`."""
+    outcome: str = "successful"
+    """How every job ends: or `failed`, or `rejected`."""
     jobs: dict[str, dict[str, Any]] = field(default_factory=dict)
     expired: set[str] = field(default_factory=set)
+    foreign: set[str] = field(default_factory=set)
+    """The jobs of another account."""
 
     def publish(self) -> dict[str, Any]:
         self.server.route(PATH, self._answer)
@@ -39,6 +43,8 @@ class Store:
         match words[2:]:
             case ["processes", _, "execution"]:
                 return self._submit(json.loads(call.body)["inputs"])
+            case ["jobs", job, *_] if job in self.foreign:
+                return _json({"title": "permission denied"}, 403)
             case ["jobs", job, *rest] if job in self.jobs:
                 return self._results(job) if rest else self._status(job)
             case ["jobs", *_]:
@@ -55,10 +61,12 @@ class Store:
 
     def _status(self, job: str) -> Reply:
         self.queued_polls -= 1
-        status = "running" if self.queued_polls >= 0 else "successful"
+        status = "running" if self.queued_polls >= 0 else self.outcome
         return _json({"jobID": job, "status": status, "links": self._links(job)})
 
     def _results(self, job: str) -> Reply:
+        if self.outcome != "successful":
+            return _json({"title": f"The job has ended as {self.outcome}"}, 400)
         if job in self.expired:
             return _json({"title": "results expired"}, 404)
         content = self.server.files[f"{CACHE}{job}.nc"] = result(self.jobs[job], self.now)

@@ -28,6 +28,8 @@ log = logging.getLogger(__name__)
 DEFAULT_URL = "https://cds.climate.copernicus.eu/api"
 MOST_QUEUED = 12
 LONGEST_POLL_SECONDS = 30
+_JOB_GONE = (403, 404, 410)
+"""403 is for a job that was placed with another account's key."""
 # Words in the store's refusals, and what the user can do about each.
 _ADVICE = {
     "licence": "accept the dataset's licence on its page at the Climate Data Store, then run again",
@@ -129,15 +131,18 @@ class Store:
                 timeout=settings.timeout_seconds,
                 maximum_tries=settings.tries,
                 retry_after=settings.pause_seconds,
-                log_callback=lambda *_, **__: (
-                    None
-                ),  # replies are logged whole, and may quote the key
+                # Replies would be logged whole, and may quote the key.
+                log_callback=lambda *_, **__: None,
             )
 
     def _collect(self, order: Order, ticket: Path, target: Path) -> None:
         with self._explained(ticket):
             job = self._resume(order, ticket)
-            self._wait(order, job)
+            try:
+                self._wait(order, job)
+            finally:
+                # The store rejects jobs while the account has too many in its queue.
+                self.halted |= job.last_status == "rejected"
             results = job.get_results()
             location, size = results.location, results.content_length
         try:
@@ -185,19 +190,20 @@ class Store:
         # The errors of `requests` are OSErrors; the rest come from a reply of another layout.
         except (OSError, ProcessingFailedError, LinkError, KeyError, AssertionError) as error:
             status = getattr(getattr(error, "response", None), "status_code", 0)
-            lost = status in {400, 404, 410} or isinstance(error, ProcessingFailedError)
             had_job = ticket is not None and ticket.exists()
+            gone = had_job and (status in _JOB_GONE or "API state" in str(error))
+            lost = gone or status in {400, 404, 410} or isinstance(error, ProcessingFailedError)
             if ticket and lost:
                 ticket.unlink(missing_ok=True)
-            self.halted = not lost
-            raise self._refusal(error, status, had_job) from None
+            self.halted |= not lost
+            raise self._refusal(error, status, gone) from None
 
-    def _refusal(self, error: Exception, status: int, had_job: bool) -> ProviderError:
+    def _refusal(self, error: Exception, status: int, gone: bool) -> ProviderError:
         said = str(error).replace(self.account.key.get_secret_value(), "***")
         said = " ".join(said.replace(self.account.url, shown(self.account.url)).split())[:400]
         if "available yet" in said.lower():
             return NotPublished(f"CDS: {said}")
-        if had_job and (status in {404, 410} or "API state" in said):
+        if gone:
             return _Forgotten(f"CDS: {said}")
         topics = (t for t in _ADVICE if t == str(status) or (not t.isdigit() and t in said.lower()))
         advice = _ADVICE.get(next(topics, ""))

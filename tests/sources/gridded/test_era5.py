@@ -111,8 +111,25 @@ def test_a_queued_job_is_resumed_and_not_placed_again(station, cds):
     assert not list(station.folder.glob("sources/era5/jobs/*"))
 
 
-@pytest.mark.parametrize("lose", [lambda c: c.expired.update(c.jobs), lambda c: c.jobs.clear()])
-def test_an_expired_or_forgotten_job_is_placed_again(station, cds, lose):
+@pytest.mark.parametrize(("outcome", "placed"), [("failed", 3), ("rejected", 1)])
+def test_a_failed_job_is_dropped_and_a_rejected_one_stops_the_ordering(
+    station, cds, outcome, placed
+):
+    station.wants, cds.outcome = (Want("era5", "arctic", since=pd.Timestamp("2017")),), outcome
+    problems = pull(station, cds).problems
+    assert len(problems) == len(cds.jobs) == placed and outcome in problems[0]
+    assert not list(station.folder.glob("sources/era5/jobs/*"))
+
+
+@pytest.mark.parametrize(
+    "lose",
+    [
+        lambda c: c.expired.update(c.jobs),
+        lambda c: c.jobs.clear(),
+        lambda c: c.foreign.update(c.jobs),
+    ],
+)
+def test_an_expired_forgotten_or_foreign_job_is_placed_again(station, cds, lose):
     cds.queued_polls = 1
     pull(station, cds, wait_seconds=0)
     lose(cds)
