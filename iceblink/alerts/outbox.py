@@ -20,6 +20,14 @@ if TYPE_CHECKING:
 
 PENDING, SENT, EXPIRED, RECORDED = "pending", "sent", "expired", "recorded"
 NOT_UNDERSTOOD = "its URL is not one that Apprise understands"
+REPLY_SECONDS = 20.0
+"""Apprise waits 4, so a slow service would take a message, and get it again with every retry."""
+# By the name of Apprise's status. Its own explanations can quote the URL.
+_FAILURES = {
+    "PARTIAL": "only some of its URLs took the message; give each a destination of its own",
+    "TIMEOUT": "the service did not finish within a minute",
+}
+_REFUSED = "the service could not be reached or refused the message"
 
 
 @dataclass
@@ -36,10 +44,15 @@ def client_for(destination: Destination) -> "Apprise | None":
         logging.getLogger(name).disabled = True
     client = Apprise()
     try:
-        return client if client.add(destination.url.get_secret_value()) else None
+        if not client.add(destination.url.get_secret_value()):
+            return None
     except Exception:
         # So can the errors of its parsers.
         return None
+    for service in client:
+        if service.socket_read_timeout == type(service).socket_read_timeout:
+            service.socket_read_timeout = max(service.socket_read_timeout, REPLY_SECONDS)
+    return client
 
 
 def send(destination: Destination, subject: str, body: str, picture: Path | None) -> str | None:
@@ -49,10 +62,10 @@ def send(destination: Destination, subject: str, body: str, picture: Path | None
     if (client := client_for(destination)) is None:
         return NOT_UNDERSTOOD
     # Without the format, mail would be raw HTML and `<!channel>` would go live in Slack.
-    accepted = client.notify(
+    result = client.notify(
         body, subject, body_format=apprise.NotifyFormat.TEXT, attach=picture and str(picture)
     )
-    return None if accepted else "the service could not be reached or refused the message"
+    return None if result else _FAILURES.get(result.status.name, _REFUSED)
 
 
 def expire(store: Store, now: datetime) -> list[Message]:
