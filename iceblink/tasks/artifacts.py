@@ -1,6 +1,7 @@
 """What the Prefect UI shows of each issue."""
 
 import json
+import re
 from base64 import b64encode
 from collections.abc import Sequence
 
@@ -32,7 +33,9 @@ def show_figures(home: Home, order: Order) -> None:
 
     for number, (title, png) in enumerate(issue_pictures(home, order.product, order.issued), 1):
         inline = f"data:image/png;base64,{b64encode(png).decode()}"
-        create_image_artifact(inline, key=f"{order.product}-figure-{number}", description=title)
+        create_image_artifact(
+            inline, key=_key(f"{order.product}-figure-{number}"), description=title
+        )
 
 
 def show_fits(home: Home, order: Order, in_use: dict[str, Fit]) -> None:
@@ -56,7 +59,12 @@ def _evidence(home: Home, order: Order, fit: Fit) -> dict[str, object]:
     return {"model": fit.model, "version": fit.version, "fitted as of": fit.refit, **outcome}
 
 
+def _key(name: str) -> str:
+    """Prefect refuses any other character, and an added product may name its models freely."""
+    return re.sub(r"[^a-z0-9]", "-", name.lower())
+
+
 def _show(home: Home, rows: pd.DataFrame, key: str, description: str) -> None:
     table = rows.to_json(orient="records", date_format="iso", date_unit="s", double_precision=4)
     mark = "SIMULATED: " if home.store.simulated else ""
-    create_table_artifact(json.loads(table), key=key, description=mark + description)
+    create_table_artifact(json.loads(table), key=_key(key), description=mark + description)

@@ -29,19 +29,29 @@ def _runs(states: list[StateType], before: datetime, **options: Any) -> list[Flo
         )
 
 
+def _all_runs(states: list[StateType], before: datetime) -> list[FlowRun]:
+    """The server gives a page at a time, of a size that is its own setting."""
+    found: list[FlowRun] = []
+    while page := _runs(states, before, offset=len(found)):
+        found += page
+    return found
+
+
 def clear_dead(older_than: timedelta) -> None:
     """A run whose process was killed stays Running, and blocks its deployment, until told."""
+    limit = datetime.now(UTC) - older_than
     with get_client(sync_client=True) as client:
-        for run in _runs(UNFINISHED, datetime.now(UTC) - older_than):
-            client.set_flow_run_state(run.id, Crashed(message="its process died"), force=True)
+        for run in _all_runs(UNFINISHED, limit):
+            # One that waited long for a worker may have only just begun.
+            if run.state is not None and run.state.timestamp <= limit:
+                client.set_flow_run_state(run.id, Crashed(message="its process died"), force=True)
 
 
 def drop_missed_ticks() -> None:
     """After an outage they would all start at once, and one run does the work of all."""
     with get_client(sync_client=True) as client:
-        while missed := _runs([StateType.SCHEDULED], datetime.now(UTC)):
-            for run in missed:
-                client.delete_flow_run(run.id)
+        for run in _all_runs([StateType.SCHEDULED], datetime.now(UTC)):
+            client.delete_flow_run(run.id)
 
 
 def _latest(product: str, states: list[StateType]) -> FlowRun | None:
