@@ -3,12 +3,11 @@
 History is revised and withdrawn between extractions, so each one is a whole vintage.
 """
 
-import zlib
 from codecs import BOM_UTF8
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Annotated
-from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
+from zipfile import ZipFile, ZipInfo
 
 import numpy as np
 import pandas as pd
@@ -19,6 +18,7 @@ from pydantic import Field
 from iceblink.errors import BadInput
 from iceblink.section import Section
 from iceblink.sources.source import Batch, Data, Remote, Request, Source
+from iceblink.sources.zips import bare_name, files_in, open_zip
 
 MISSING = -99999
 MOST_MEMBERS = 50_000
@@ -45,17 +45,17 @@ class Options(Section):
 
 def read_extraction(path: Path, options: Options) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The stations and their monthly values. A station that cannot be read gets a `problem`."""
-    try:
-        with ZipFile(path) as archive:
-            members = _members(archive, path.name, options)
-            stations = _read_stations(_content(archive, members["filelist.txt"]))
-            stations["extracted"] = _extraction_date(archive, members)
-            names = {station: f"{station}.rlrdata" for station in stations["station"]}
-            files = {
-                s: _content(archive, members[name]) for s, name in names.items() if name in members
-            }
-    except (BadZipFile, zlib.error, EOFError, RuntimeError) as error:
-        raise BadInput(f"{path.name} is not a readable ZIP archive: {error}") from None
+    limit = options.max_expanded_megabytes, "sources.psmsl.max_expanded_megabytes"
+    with open_zip(path, MOST_MEMBERS, *limit) as archive:
+        members = {bare_name(member).lower(): member for member in files_in(archive)}
+        if "filelist.txt" not in members:
+            raise BadInput(f"{path.name} has no filelist.txt, so it is not a PSMSL extraction")
+        stations = _read_stations(_content(archive, members["filelist.txt"]))
+        stations["extracted"] = _extraction_date(archive, members)
+        names = {station: f"{station}.rlrdata" for station in stations["station"]}
+        files = {
+            s: _content(archive, members[name]) for s, name in names.items() if name in members
+        }
     values, problems = _read_values(files)
     if values.empty:
         raise BadInput(f"{path.name} has no readable .rlrdata file; is it the monthly RLR set?")
@@ -65,25 +65,8 @@ def read_extraction(path: Path, options: Options) -> tuple[pd.DataFrame, pd.Data
     return stations, values
 
 
-def _members(archive: ZipFile, name: str, options: Options) -> dict[str, ZipInfo]:
-    """By bare name, whatever folder they were packed in."""
-    members, limit = archive.infolist(), options.max_expanded_megabytes
-    if len(members) > MOST_MEMBERS:
-        raise BadInput(f"{name} holds more than {MOST_MEMBERS} files")
-    if sum(member.file_size for member in members) > limit * 1e6:
-        raise BadInput(f"{name} expands beyond sources.psmsl.max_expanded_megabytes ({limit:g})")
-    by_name = {
-        member.filename.replace("\\", "/").rpartition("/")[2].lower(): member for member in members
-    }
-    if "filelist.txt" not in by_name:
-        raise BadInput(f"{name} has no filelist.txt, so it is not a PSMSL extraction")
-    return by_name
-
-
 def _content(archive: ZipFile, member: ZipInfo) -> bytes:
-    """Stop at the stated size, which may be a lie. Only deflate can be stopped part of the way."""
-    if member.compress_type not in (ZIP_STORED, ZIP_DEFLATED):
-        raise BadZipFile(f"{member.filename} is not packed with deflate")
+    """Stop at the stated size, which may be a lie."""
     with archive.open(member) as file:
         return file.read(member.file_size)
 

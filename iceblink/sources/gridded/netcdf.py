@@ -4,16 +4,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from zipfile import BadZipFile, ZipFile
-from zlib import error as ZlibError
 
 import xarray as xr
 
 from iceblink.errors import BadInput
+from iceblink.sources.zips import files_in, open_zip
 
 MOST_VALUES = 200_000_000
 MOST_MEMBERS = 20
-MOST_UNPACKED_BYTES = 2_000_000_000
+MOST_UNPACKED_MEGABYTES = 2000
 # The C library reads zeros past the end of a classic file that was cut short; SciPy fails.
 _ENGINES = {b"CDF\x01": "scipy", b"CDF\x02": "scipy", b"CDF\x05": "netcdf4", b"\x89HDF": "netcdf4"}
 _OTHER_FORMATS = {
@@ -70,25 +69,9 @@ def members(path: Path) -> Iterator[list[Path]]:
         yield [path]
         return
     with TemporaryDirectory() as folder:
-        try:
-            files = _unpack(path, Path(folder))
-        except (BadZipFile, EOFError, RuntimeError, ZlibError) as error:
-            raise BadInput(f"{path.name} is a damaged ZIP archive ({error})") from error
+        with open_zip(path, MOST_MEMBERS, MOST_UNPACKED_MEGABYTES) as archive:
+            files = [Path(archive.extract(entry, folder)) for entry in files_in(archive)]
         yield files
-
-
-def _unpack(path: Path, folder: Path) -> list[Path]:
-    with ZipFile(path) as archive:
-        entries = [
-            entry
-            for entry in archive.infolist()
-            if not entry.is_dir() and not Path(entry.filename).name.startswith(".")
-        ]
-        if not 0 < len(entries) <= MOST_MEMBERS:
-            raise BadInput(f"{path.name} holds {len(entries)} files; 1 to {MOST_MEMBERS} are read")
-        if sum(entry.file_size for entry in entries) > MOST_UNPACKED_BYTES:
-            raise BadInput(f"{path.name} unpacks to more than {MOST_UNPACKED_BYTES:,} bytes")
-        return [Path(archive.extract(entry, folder)) for entry in entries]
 
 
 def _engine(path: Path) -> str:

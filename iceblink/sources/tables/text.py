@@ -13,7 +13,7 @@ from python_calamine import CalamineError, CalamineWorkbook
 from iceblink.errors import BadInput
 
 MAX_BYTES, MAX_SHEET_CELLS = 256 * 2**20, 20_000_000
-_LAST_CELL = re.compile(rb'dimension ref="(?:\w+:)?([A-Z]{1,3})(\d{1,9})"')
+_LAST_CELL = re.compile(rb'dimension ref="(?:\w+:)?([A-Z]{1,3}\d{1,9})"')
 _GZIP, _ZIP, _OLD_EXCEL = b"\x1f\x8b", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 
 
@@ -59,17 +59,16 @@ def open_workbook(data: bytes) -> CalamineWorkbook:
 
 def _check_sheets(container: zipfile.ZipFile) -> None:
     """One stray cell far from the table would make the reader allocate all that lies between."""
+    from xlsxwriter.utility import xl_cell_to_rowcol
+
     check_size(sum(part.file_size for part in container.infolist()))
     for name in (name for name in container.namelist() if name.startswith("xl/worksheets/")):
         with container.open(name) as sheet:
             corner = _LAST_CELL.search(sheet.read(4096))
-        if corner and _column_number(corner[1]) * int(corner[2]) > MAX_SHEET_CELLS:
-            cell = (corner[1] + corner[2]).decode()
+        cell = corner[1].decode() if corner else "A1"
+        row, column = xl_cell_to_rowcol(cell)
+        if (row + 1) * (column + 1) > MAX_SHEET_CELLS:
             raise BadInput(f"a sheet reaches to cell {cell}; delete what lies beyond the table")
-
-
-def _column_number(letters: bytes) -> int:
-    return sum((letter - ord("A") + 1) * 26**at for at, letter in enumerate(letters[::-1]))
 
 
 def _workbook_sheets(data: bytes) -> Iterator[str]:
