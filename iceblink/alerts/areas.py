@@ -16,6 +16,7 @@ from iceblink.alerts.geojson import Feature, enclosed, joined, read_features
 from iceblink.errors import BadInput
 from iceblink.models.arrays import Array
 from iceblink.models.box import wrap_longitude
+from iceblink.models.earth import EARTH_RADIUS_KM, unit_vectors
 
 STRAIT_RADIUS_KM, COAST_REACH_KM, ROUTE_STEP_KM = 25, 30, 10
 MOST_AREAS, LONGEST_TITLE = 500, 48
@@ -121,7 +122,7 @@ class Sea:
     def _tree(self) -> Any:
         from scipy.spatial import KDTree
 
-        return KDTree(sphere.unit_vectors(self._centres))
+        return KDTree(unit_vectors(self._centres))
 
     def nearest(self, positions: Array) -> Array:
         """Each position's cell, or -1 inland and off the grid.
@@ -130,7 +131,7 @@ class Sea:
         """
         if not len(self._cells):
             return np.full(len(positions), -1)
-        chord, found = self._tree.query(sphere.unit_vectors(positions))
+        chord, found = self._tree.query(unit_vectors(positions))
         reach = COAST_REACH_KM + self._half[0] * sphere.KM_PER_DEGREE
         covered = (sphere.arc_km(chord) <= reach) & (positions[:, 0] >= self.lat[0] - self._half[0])
         return np.where(covered, self._cells[found], -1)
@@ -151,8 +152,8 @@ class Sea:
     def _around(self, outline: Feature) -> tuple[Array, Array]:
         positions = np.vstack(outline.points)
         nearest = self.nearest(positions)
-        radius = STRAIT_RADIUS_KM / sphere.EARTH_RADIUS_KM
-        near = self._tree.query_ball_point(sphere.unit_vectors(positions[nearest >= 0]), radius)
+        radius = STRAIT_RADIUS_KM / EARTH_RADIUS_KM
+        near = self._tree.query_ball_point(unit_vectors(positions[nearest >= 0]), radius)
         cells = np.union1d(nearest, self._cells[[at for each in near for at in each]])
         return cells, np.ones(len(cells))
 

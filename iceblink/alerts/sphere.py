@@ -3,15 +3,11 @@
 import numpy as np
 
 from iceblink.models.arrays import Array
+from iceblink.models.earth import EARTH_RADIUS_KM, positions_of
+from iceblink.models.earth import unit_vectors as unit_vectors
 
-EARTH_RADIUS_KM = 6371.0
 KM_PER_DEGREE = EARTH_RADIUS_KM * np.pi / 180
 KM_PER_NAUTICAL_MILE = 1.852
-
-
-def unit_vectors(positions: Array) -> Array:
-    lat, lon = np.radians(np.asarray(positions, float)).T
-    return np.column_stack([np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)])
 
 
 def arc_km(chord: Array) -> Array:
@@ -32,9 +28,7 @@ def along(waypoints: Array, km: Array) -> Array:
     gone, left = (km - reached[leg]) / EARTH_RADIUS_KM, (reached[leg + 1] - km) / EARTH_RADIUS_KM
     # The small term keeps a leg of no length at its waypoint.
     start, end = np.sin(left)[:, None] + 1e-15, np.sin(gone)[:, None]
-    x, y, z = (start * vectors[leg] + end * vectors[leg + 1]).T
-    lat, lon = np.arctan2(z, np.hypot(x, y)), np.arctan2(y, x)
-    return np.column_stack([np.degrees(lat), np.degrees(lon)])
+    return positions_of(start * vectors[leg] + end * vectors[leg + 1])
 
 
 def sampled(waypoints: Array, every_km: float, most: int = 20_000) -> Array:

@@ -12,10 +12,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from iceblink.models.arrays import Floats
 from iceblink.models.box import Box
+from iceblink.models.earth import EARTH_RADIUS_KM
 
 Data = TypeVar("Data", xr.DataArray, xr.Dataset)
 
-EARTH_RADIUS_M = 6_371_000.0
+EARTH_RADIUS_M = 1000 * EARTH_RADIUS_KM
 
 
 def crop(data: Data, box: Box) -> Data:

@@ -9,6 +9,7 @@ import pandas as pd
 from iceblink.arguments import Span
 from iceblink.errors import NotEnoughData
 from iceblink.models.arrays import Array
+from iceblink.models.baselines import ratio
 from iceblink.models.contract import DISTRIBUTION
 from iceblink.models.scores import block_bootstrap_skill
 from iceblink.products.product import Product
@@ -112,17 +113,16 @@ def _scores(rows: pd.DataFrame, labels: Array) -> pd.DataFrame:
     def mean(values: pd.Series) -> Array:
         return np.bincount(labels, values.to_numpy(float)) / np.bincount(labels)
 
-    def ratio(losses: pd.Series, baseline: pd.Series) -> Array:
-        own, base = (mean(each.where(shared, 0)) for each in (losses, baseline))
-        return np.asarray(own / np.where(base > 0, base, np.nan))
+    def relative(losses: pd.Series, baseline: pd.Series) -> Array:
+        return ratio(mean(losses.where(shared, 0)), mean(baseline.where(shared, 0)))
 
     return pd.DataFrame(
         {
             "rmse": np.sqrt(mean(errors)),
             "crps": mean(rows["crps"]),
             "coverage_80": mean(observed.between(rows["q10"], rows["q90"])),
-            "rmse_skill": 1 - np.sqrt(ratio(errors, base_errors)),
-            "crps_skill": 1 - ratio(rows["crps"], rows["baseline_crps"]),
+            "rmse_skill": 1 - np.sqrt(relative(errors, base_errors)),
+            "crps_skill": 1 - relative(rows["crps"], rows["baseline_crps"]),
         }
     )
 

@@ -10,6 +10,7 @@ import shapely
 
 from iceblink.models.arrays import Floats
 from iceblink.models.box import Box, wrap_longitude
+from iceblink.models.earth import positions_of, unit_vectors
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -56,19 +57,13 @@ def holds(coast: Coast, lat: npt.ArrayLike, lon: npt.ArrayLike) -> npt.NDArray[n
 
 def distances_km(places: Floats, others: Floats) -> Floats:
     """Great-circle distances between two lists of (lat, lon)."""
-    cosines = _unit_vectors(places) @ _unit_vectors(others).T
+    cosines = unit_vectors(places) @ unit_vectors(others).T
     return np.asarray(KM_PER_DEGREE * np.degrees(np.arccos(cosines.clip(-1, 1))))
 
 
 def centre(places: Floats) -> Floats:
     """The mean of some (lat, lon), right across the date line too."""
-    x, y, z = _unit_vectors(places).mean(axis=0)
-    return np.degrees([np.arctan2(z, np.hypot(x, y)), np.arctan2(y, x)])
-
-
-def _unit_vectors(places: Floats) -> Floats:
-    lat, lon = np.radians(places).T
-    return np.column_stack([np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)])
+    return positions_of(unit_vectors(places).mean(axis=0))
 
 
 def cells_within(field: xr.DataArray, coast: Coast, most: int) -> tuple[Floats, Floats]:
