@@ -1,7 +1,8 @@
 """Queries on ten years of issues beside one: python -m benchmarks.archive.growth [FOLDER]
 
 Each CPU time is the least of several, taken in turn on the two archives. The archives are kept in
-FOLDER, if one is given.
+FOLDER, if one is given. Python and the server keep an answer until the next issue, so each is timed
+on a question that is new to it, and on one asked again.
 """
 
 import os
@@ -14,6 +15,7 @@ import tracemalloc
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
+from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -26,7 +28,9 @@ from iceblink import Archive
 
 Asked = dict[str, Any]
 Server = tuple[httpx.Client, psutil.Process]
-REQUESTS = 50
+REQUESTS = 100
+UNUSED_LIMITS = count(2000)
+"""Each makes a new question, and is too high to change its answer."""
 QUERIES: dict[str, tuple[str, Asked]] = {
     "latest sea ice": ("sea-ice", {}),
     "latest visibility": ("visibility", {}),
@@ -57,18 +61,19 @@ def command_seconds(home: Path, product: str, asked: Asked) -> float:
     return float(sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before)
 
 
-def python_seconds(archive: Archive, product: str, asked: Asked) -> float:
+def python_seconds(archive: Archive | Path, product: str, asked: Asked) -> float:
     start = time.process_time()
-    archive.query(product, **asked)
+    (Archive(archive) if isinstance(archive, Path) else archive).query(product, **asked)
     return time.process_time() - start
 
 
-def http_seconds(server: Server, product: str, asked: Asked) -> float:
+def http_seconds(server: Server, product: str, asked: Asked, new: bool = False) -> float:
     """The server's own, so that neither the client nor a busy machine hides a difference."""
     client, process = server
     before = sum(process.cpu_times()[:2])
     for _ in range(REQUESTS):
-        client.get(f"/api/products/{product}/forecasts", params=asked).raise_for_status()
+        sent = asked | {"limit": next(UNUSED_LIMITS)} if new else asked
+        client.get(f"/api/products/{product}/forecasts", params=sent).raise_for_status()
     return float(sum(process.cpu_times()[:2]) - before) / REQUESTS
 
 
@@ -99,12 +104,14 @@ def main(folder: Path) -> None:
         if not home.exists():
             build(home, int(home.name))
     archives = [Archive(home) for home in homes]
-    print("| Query | Rows | Command | Python | HTTP |")
+    print("| Query | Rows | Command | Python, new | Python, again | HTTP, new | HTTP, again |")
     with ExitStack() as running:
         servers = [running.enter_context(served(home)) for home in homes]
         ways: list[tuple[Callable[..., float], Sequence[object], int]] = [
             (command_seconds, homes, 2),
+            (python_seconds, homes, 25),
             (python_seconds, archives, 25),
+            (partial(http_seconds, new=True), servers, 3),
             (http_seconds, servers, 3),
         ]
         for name, (product, asked) in QUERIES.items():
@@ -115,7 +122,7 @@ def main(folder: Path) -> None:
             ]
             print(f"| {name} | {rows} | {' | '.join(cells)} |", flush=True)
     tracemalloc.start()
-    archives[1].query("visibility", at="70.4,58")
+    Archive(homes[1]).query("visibility", at="70.4,58")
     point = tracemalloc.get_traced_memory()[1]
     whole = archives[1].dataset("visibility").nbytes
     print(f"A point takes {point / 1e6:.1f} MB at its peak; the grid holds {whole / 1e6:.0f} MB.")

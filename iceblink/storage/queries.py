@@ -195,7 +195,7 @@ def _chosen(query: Query, view: sa.TableClause) -> sa.Select[Any]:
 def _series(store: Store, query: Query, limit: int | None, offset: int) -> pd.DataFrame:
     order = (FORECASTS.c[name] for name in ("issued", "model", "target", "valid"))
     chosen = _chosen(query, FORECASTS).order_by(*order).limit(limit).offset(offset)
-    return read_rows(store, chosen).astype({"degraded": bool, "simulated": bool})
+    return read_rows(store, chosen)
 
 
 def _scores(query: Query, beside: Sequence[str]) -> sa.Select[Any]:

@@ -1,16 +1,19 @@
 """Moving forecast rows between DataFrames and tables, with a product's own columns as JSON."""
 
 import json
+from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
 from sqlalchemy import Executable, insert
 from sqlmodel import Session, SQLModel
 
 from iceblink.storage.store import Store
 from iceblink.storage.tables import Prediction
 
-TIME_COLUMNS = ("issued", "valid")
+KINDS = dict.fromkeys(["issued", "valid"], pa.timestamp("us"))
+KINDS |= dict.fromkeys(["degraded", "simulated"], pa.bool_())
 
 
 def insert_rows(session: Session, table: type[SQLModel], rows: pd.DataFrame) -> None:
@@ -34,11 +37,17 @@ def _packed(extras: pd.DataFrame) -> list[str] | list[None]:
 def read_rows(store: Store, query: Executable) -> pd.DataFrame:
     with store.engine.connect() as connection:
         result = connection.execute(query)
-        # Straight from the driver: pandas parses a column of times faster than SQLAlchemy does.
-        rows = pd.DataFrame(result.cursor.fetchall(), columns=list(result.keys()))
-    for name in rows.columns.intersection(list(TIME_COLUMNS)):
-        rows[name] = pd.to_datetime(rows[name], format="ISO8601").astype("datetime64[us]")
+        # Straight from the driver: Arrow converts a column faster than SQLAlchemy or pandas.
+        names, records = list(result.keys()), result.cursor.fetchall()
+    cells = zip(*records, strict=True) if records else [()] * len(names)
+    rows: pd.DataFrame = pa.table(list(map(_column, names, cells)), names).to_pandas()
     return _unpacked(rows) if "extras" in rows else rows
+
+
+def _column(name: str, cells: Sequence[object]) -> pa.Array:
+    """SQLite gives times as text, and truth as numbers."""
+    column = pa.array(cells)
+    return column.cast(KINDS[name]) if name in KINDS else column
 
 
 def as_stored(series: pd.DataFrame) -> pd.DataFrame:

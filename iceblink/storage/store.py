@@ -22,7 +22,7 @@ T = TypeVar("T")
 DATABASE_NAME = "archive.sqlite"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Store:
     folder: Path
     engine: Engine

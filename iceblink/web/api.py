@@ -1,7 +1,7 @@
 """The JSON API: the queries of the commands, bounded and paged."""
 
 from dataclasses import asdict
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import fastapi
 import pandas as pd
@@ -11,12 +11,15 @@ from pydantic import ConfigDict, create_model
 from iceblink import exports
 from iceblink.models.contract import DISTRIBUTION
 from iceblink.service import skill, status
+from iceblink.service.home import Home
+from iceblink.service.memory import remembered
 from iceblink.storage import queries
 from iceblink.web import alerts, editions, parameters
 from iceblink.web.parameters import MOST_ROWS, TheHome
 
 MOST_GRIDS, MOST_ISSUES, MOST_SCORES, MOST_GROUPS = 62, 1000, 500_000, 5000
 TOO_LARGE = 413
+KEPT_BYTES = 32_000_000
 _KINDS: dict[str, type] = dict.fromkeys(DISTRIBUTION, float)
 _KINDS |= {"lead": int, "revision": int, "degraded": bool, "simulated": bool}
 _FIELDS: dict[str, Any] = {name: (_KINDS.get(name, str), ...) for name in queries.COLUMNS}
@@ -54,8 +57,7 @@ def forecasts(
     if query.at is not None and queries.count_issues(store, query) > MOST_GRIDS:
         raise _too_large(f"a point is read from at most {MOST_GRIDS} issues")
     if asked.format != "netcdf":
-        rows = queries.forecasts(store, query, (asked.limit or MOST_ROWS) + 1, asked.offset)
-        return _page(request, asked, rows)
+        return _response(request, asked, _forecast_page(home, query, asked))
     if asked.limit or asked.offset:
         raise HTTPException(400, "NetCDF comes whole: leave out `limit` and `offset`")
     if query.at is None and queries.has_more_forecasts(store, query, MOST_ROWS):
@@ -76,7 +78,7 @@ def issues(
         raise HTTPException(400, f"limit: at most {MOST_ISSUES} issues make a page")
     most = asked.limit or MOST_ISSUES
     found = queries.issues(home.store, asked.query(product), most + 1, asked.offset)
-    return _page(request, asked, exports.issue_rows(home.store, found), most)
+    return _response(request, asked, _page(asked, exports.issue_rows(home.store, found), most))
 
 
 @router.get("/products/{product}/observations")
@@ -91,7 +93,8 @@ def observations(
     if asked.target is not None:
         known = list(rows["target"].unique())
         rows = rows[rows["target"] == queries.spelled_like("observed target", asked.target, known)]
-    return _page(request, asked, rows[asked.offset :].assign(simulated=home.store.simulated))
+    rows = rows[asked.offset :].assign(simulated=home.store.simulated)
+    return _response(request, asked, _page(asked, rows))
 
 
 @router.get("/products/{product}/skill")
@@ -108,7 +111,8 @@ def scores(
     rows = skill.scored_rows(home, query)
     if rows.groupby(["model", *skill.grouping(rows, asked.by)]).ngroups > MOST_GROUPS:
         raise _too_large(f"that makes more than {MOST_GROUPS} groups")
-    return _page(request, asked, skill.summarise(declared, rows, asked.by)[asked.offset :])
+    summary = skill.summarise(declared, rows, asked.by)
+    return _response(request, asked, _page(asked, summary[asked.offset :]))
 
 
 @router.get("/alerts")
@@ -140,19 +144,35 @@ def download(request: Request, content: str | bytes, kind: str, name: str) -> Re
     return Response(content, media_type=kind, headers=saved_as)
 
 
-def _page(
-    request: Request, asked: parameters.Paged, rows: pd.DataFrame, most: int | None = None
-) -> Response:
+class _Page(NamedTuple):
+    body: bytes
+    next_offset: int | None
+
+
+@remembered(KEPT_BYTES, size=lambda page: len(page.body))
+def _forecast_page(home: Home, query: queries.Query, asked: parameters.Paged) -> _Page:
+    """Dashboards ask the same many times between two issues."""
+    rows = queries.forecasts(home.store, query, (asked.limit or MOST_ROWS) + 1, asked.offset)
+    return _page(asked, rows)
+
+
+def _page(asked: parameters.Paged, rows: pd.DataFrame, most: int | None = None) -> _Page:
     """`rows` start at the offset. Nothing is cut off unless a page was asked for."""
     if asked.limit is None and len(rows) > (most := most or MOST_ROWS):
         raise _too_large(f"that is more than {most} rows; take pages with `limit` and `offset`")
+    shown = rows[: asked.limit]
+    text = exports.to_csv(shown) if asked.format == "csv" else exports.to_json(shown)
+    return _Page(text.encode(), asked.offset + len(shown) if len(rows) > len(shown) else None)
+
+
+def _response(request: Request, asked: parameters.Paged, page: _Page) -> Response:
     if asked.format == "csv":
         name = f"{request.url.path.rpartition('/')[2]}.csv"
-        response = download(request, exports.to_csv(rows[: asked.limit]), "text/csv", name)
+        response = download(request, page.body, "text/csv", name)
     else:
-        response = Response(exports.to_json(rows[: asked.limit]), media_type="application/json")
-    if asked.limit is not None and len(rows) > asked.limit:
-        following = request.url.include_query_params(offset=asked.offset + asked.limit)
+        response = Response(page.body, media_type="application/json")
+    if page.next_offset is not None:
+        following = request.url.include_query_params(offset=page.next_offset)
         response.headers["Link"] = f'<{following}>; rel="next"'
     return response
 

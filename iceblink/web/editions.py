@@ -15,11 +15,11 @@ from iceblink.models.visibility.levels import HEADLINE
 from iceblink.products.product import Product
 from iceblink.service import verifying
 from iceblink.service.home import Home
+from iceblink.service.memory import remembered
 from iceblink.storage import forecasts, points, queries
 from iceblink.storage.queries import ALL, Query
 from iceblink.storage.tables import Fit, Issue, Vintage
 from iceblink.web import words
-from iceblink.web.memory import remembered
 
 if TYPE_CHECKING:
     from iceblink.alerts.areas import Area

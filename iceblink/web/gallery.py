@@ -7,12 +7,12 @@ import pandas as pd
 
 from iceblink.errors import NotEnoughData
 from iceblink.service.home import Home
+from iceblink.service.memory import remembered
 from iceblink.storage import queries
 from iceblink.storage.queries import Query
 from iceblink.web.charts import maps, scores, series
 from iceblink.web.charts.chart import Chart, png
 from iceblink.web.editions import areas, edition
-from iceblink.web.memory import remembered
 
 CHARTS: dict[str, Callable[[Home, Query], Chart]] = {
     "fan": series.fan,

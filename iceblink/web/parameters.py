@@ -3,7 +3,7 @@
 from typing import Annotated, Any, Literal
 
 from fastapi import Depends, Request
-from pydantic import BaseModel, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from iceblink.archive import parse_query
 from iceblink.errors import UnknownName
@@ -27,6 +27,8 @@ TheHome = Annotated[Home, Depends(_home)]
 
 
 class Parameters(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
     @model_validator(mode="before")
     @classmethod
     def _names_are_known(cls, given: dict[str, Any]) -> dict[str, Any]:

@@ -10,10 +10,10 @@ from iceblink.models.scores import CRPS_WEIGHTS
 from iceblink.models.visibility.metrics import reliability
 from iceblink.service import skill
 from iceblink.service.home import Home
+from iceblink.service.memory import remembered
 from iceblink.storage import queries
 from iceblink.storage.queries import ALL, Query
 from iceblink.web.editions import CHANCES, GRAVEST
-from iceblink.web.memory import remembered
 
 RECENT_ISSUES, MOST_SCORES = 120, 100_000
 # A capped report ("10 km or more") spoils the CRPS, but not the score of the gravest event.

@@ -6,11 +6,11 @@ import pandas as pd
 from iceblink.models.contract import LEVELS
 from iceblink.models.scores import NORMAL_QUANTILES
 from iceblink.service.home import Home
+from iceblink.service.memory import remembered
 from iceblink.storage import points, queries
 from iceblink.storage.queries import Query
 from iceblink.web import words
 from iceblink.web.editions import Edition, edition, observations
-from iceblink.web.memory import remembered
 
 USUAL = ["usual_low", "usual", "usual_high"]
 IDENTITY = ["target", "definition"]

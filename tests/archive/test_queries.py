@@ -10,7 +10,7 @@ from iceblink import Archive
 from iceblink.arguments import parse_point, parse_span, parse_time
 from iceblink.errors import BadInput, IceblinkError
 from iceblink.service import verifying
-from iceblink.storage import points
+from iceblink.storage import points, queries
 
 DAY = pd.Timestamp("2025-01-01")
 
@@ -88,6 +88,18 @@ def test_live_comes_before_hindcast_and_then_the_newest_revision(make_home):
     assert list(archive.query("sea-ice")["q50"]) == list(expected["q50"])
     assert list(archive.query("sea-ice", "North", issued="2025..", valid=DAY)["revision"]) == [2]
     assert list(archive.issues("sea-ice")["revision"]) == [2]
+
+
+def test_an_answer_is_kept_until_the_next_issue(make_home, monkeypatch):
+    home, reads, read = make_home(), [], queries.forecasts
+    monkeypatch.setattr(queries, "forecasts", lambda *asked: reads.append(asked) or read(*asked))
+    store(home, "sea-ice", DAY, *sea_ice(DAY, 0))
+    archive = Archive(home.settings.home)
+    spoilt = archive.query("sea-ice")
+    spoilt.loc[:, "q50"] = -1.0
+    assert (archive.query("sea-ice")["q50"] > 0).all() and len(reads) == 1
+    store(home, "sea-ice", DAY, *sea_ice(DAY, 1))
+    assert set(archive.query("sea-ice")["revision"]) == {1}
 
 
 def test_a_target_that_the_latest_issue_lacks_is_not_called_unknown(make_home):

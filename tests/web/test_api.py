@@ -5,9 +5,11 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
+import pandas as pd
 import pytest
 from fastapi.testclient import TestClient
 from prometheus_client.parser import text_string_to_metric_families
+from small_archive import sea_ice, store
 from support import at, free_port, run_cycle
 
 from iceblink import Archive, exports
@@ -28,6 +30,14 @@ def test_the_api_gives_the_rows_of_python(client, small_home):
     }.items():
         assert client.get(path).text == exports.to_json(rows)
         assert client.get(f"{path}&format=csv").text == exports.to_csv(rows)
+
+
+def test_a_new_issue_is_served_at_once(make_home, client_of):
+    home, day = make_home(), pd.Timestamp("2025-01-01")
+    client = client_of(home)
+    for revision in (0, 1):
+        store(home, "sea-ice", day, *sea_ice(day, revision))
+        assert {row["revision"] for row in client.get(f"{ICE}/forecasts").json()} == {revision}
 
 
 @pytest.mark.parametrize(
@@ -61,10 +71,10 @@ def test_the_pages_add_up_to_the_whole(client, path, limit):
         ("MOST_GRIDS", "/api/products/carbon/forecasts?at=70,2&issued=all"),
     ],
 )
-def test_too_much_is_refused_and_never_cut_short(client, monkeypatch, limit, path):
-    assert client.get(path).status_code == 200
+def test_too_much_is_refused_and_never_cut_short(small_home, client_of, monkeypatch, limit, path):
+    assert client_of(small_home).get(path).status_code == 200
     monkeypatch.setattr(f"iceblink.web.api.{limit}", 1)
-    reply = client.get(path)
+    reply = client_of(small_home).get(path)
     assert reply.status_code == 413 and "narrows it" in reply.json()["detail"]
 
 

@@ -24,6 +24,7 @@ from iceblink.errors import NotEnoughData
 from iceblink.exports.geojson import geometry_of
 from iceblink.models.arrays import Array
 from iceblink.service.home import Home
+from iceblink.service.memory import remembered
 from iceblink.storage import queries
 from iceblink.storage.queries import Query
 from iceblink.web import polar, words
@@ -31,7 +32,6 @@ from iceblink.web.charts.chart import INK, WIDTH_INCHES, Chart, blank, legend_ab
 from iceblink.web.charts.globe import COAST_CREDIT, Globe
 from iceblink.web.charts.series import issue_line
 from iceblink.web.editions import CHANCES, GRAVEST, Edition, areas, edition
-from iceblink.web.memory import remembered
 from iceblink.web.timelines import with_usual
 
 NO_FORECAST = "0.8"
