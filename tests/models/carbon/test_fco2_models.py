@@ -6,7 +6,7 @@ import pytest
 from iceblink.errors import NotEnoughData
 from iceblink.models.carbon import ensemble, paper
 from iceblink.models.carbon.baseline import estimate_baseline, fit_baseline
-from iceblink.models.carbon.features import assign_folds
+from iceblink.models.carbon.features import assign_folds, fit_scaling, scaled, transformed
 from iceblink.models.carbon.members import Effort
 
 EFFORT = Effort(trees_per_fold=3, epochs=8, inducing_points=60, kernel_steps=1)
@@ -81,6 +81,13 @@ def test_a_short_record_fits_the_same_twice_and_a_shorter_one_is_refused():
     assert all(np.array_equal(first[name], second[name]) for name in first)
     with pytest.raises(NotEnoughData, match="needs 100 fCO2 samples"):
         ensemble.fit_ensemble(year[:50], EFFORT, seed=3)
+
+
+def test_inputs_are_standardised_and_skewed_ones_logged():
+    values = np.array([10.0, 1000.0])
+    assert list(transformed("mld_m", values)) == [1, 3]
+    assert list(transformed("sss", values)) == [10, 1000]
+    assert scaled(fit_scaling(values[:, None]), values[:, None]).tolist() == [[-1], [1]]
 
 
 def test_folds_hold_whole_years(past):
