@@ -25,7 +25,7 @@ class Coherence:
 
 @dataclass(frozen=True)
 class Estimates:
-    """`shape` holds the seven quantiles of the error, in standard deviations."""
+    """`shape` holds the seven quantiles of the error, in deviations: one set, or one a row."""
 
     mean: Floats
     deviation: Floats
@@ -39,5 +39,5 @@ class Estimates:
         )
 
 
-def error_shape(standard_errors: Floats) -> Floats:
-    return np.quantile(standard_errors, LEVELS)
+def error_shape(standard_errors: Floats, weights: Floats | None = None) -> Floats:
+    return np.quantile(standard_errors, LEVELS, weights=weights, method="inverted_cdf")

@@ -112,7 +112,8 @@ def flux_maps(exchange: Exchange, fco2: Estimates) -> Floats:
     for at in np.flatnonzero(exchange.has_flux & ~exchange.weather_is_known).tolist():
         of_rate = np.square(exchange.rate_departures(at)).sum(axis=0)
         variance[at] += of_rate * (difference[at] ** 2 + deviation[at] ** 2)
-    offsets = np.sqrt(variance)[..., None] * np.append(0, fco2.shape)
+    standard = np.insert(fco2.shape, 0, 0, axis=-1)
+    offsets = (np.sqrt(variance).reshape(-1, 1) * standard).reshape(*variance.shape, -1)
     return np.asarray((exchange.rate * difference)[..., None] + offsets)
 
 

@@ -19,6 +19,7 @@ SMALLEST_LOGGED = 1e-3
 MOST_DEVIATIONS = 5.0
 FOLDS = 5
 FEWEST_SAMPLES = 100
+HALF_LIFE_MONTHS = 120
 
 
 def transformed(name: str, values: Floats) -> Floats:
@@ -66,6 +67,11 @@ def assign_folds(samples: pd.DataFrame) -> Array:
     months = month_number(samples)
     groups = months // 12 if len(np.unique(months // 12)) >= FOLDS else months
     return np.unique(groups, return_inverse=True)[1] % FOLDS
+
+
+def recency(samples: pd.DataFrame) -> Floats:
+    months = month_number(samples)
+    return np.asarray(0.5 ** ((months.max() - months) / HALF_LIFE_MONTHS))
 
 
 def is_enough(samples: pd.DataFrame) -> bool:

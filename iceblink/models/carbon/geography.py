@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from iceblink.models.arrays import Array, Floats
+from iceblink.models.earth import EARTH_RADIUS_KM, unit_vectors
 
-EARTH_RADIUS_KM = 6371.0
 SEAS = ("greenland", "norwegian", "barents")
 WHOLE_BOX = "box"
 TITLES = {sea: f"{sea.title()} Sea" for sea in SEAS} | {WHOLE_BOX: "Whole box"}
@@ -13,9 +13,7 @@ TITLES = {sea: f"{sea.title()} Sea" for sea in SEAS} | {WHOLE_BOX: "Whole box"}
 
 def position_km(rows: pd.DataFrame) -> Floats:
     """Earth-centred coordinates, in which distance is right at the pole and the date line too."""
-    lat, lon = np.radians(rows["lat"].to_numpy(float)), np.radians(rows["lon"].to_numpy(float))
-    along, up = EARTH_RADIUS_KM * np.cos(lat), EARTH_RADIUS_KM * np.sin(lat)
-    return np.column_stack([along * np.cos(lon), along * np.sin(lon), up])
+    return np.asarray(EARTH_RADIUS_KM * unit_vectors(np.column_stack([rows["lat"], rows["lon"]])))
 
 
 def in_baltic(lat: Floats, lon: Floats) -> Array:

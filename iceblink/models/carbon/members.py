@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy.spatial import KDTree
 from sklearn.ensemble import ExtraTreesRegressor
 from torch import Tensor, nn
 
@@ -16,9 +17,11 @@ from iceblink.models.carbon.features import (
     assign_folds,
     fit_scaling,
     month_number,
+    recency,
     scaled,
     smooth_inputs,
 )
+from iceblink.models.carbon.geography import position_km
 from iceblink.models.networks.layers import mlp
 from iceblink.models.networks.samples import Samples
 from iceblink.models.networks.trainer import Training, predict, train
@@ -26,14 +29,14 @@ from iceblink.models.trees import predict_trees, store_trees
 
 HIDDEN_UNITS = 48
 TREE_SHARE = 0.8
-HALF_LIFE_MONTHS = 120
+PATCH_KM = 200.0
 
 
 @dataclass(frozen=True)
 class Effort:
     """How much a fit may cost."""
 
-    trees_per_fold: int = 16
+    trees_per_fold: int = 24
     epochs: int = 16
     inducing_points: int = 400
     kernel_steps: int = 40
@@ -42,13 +45,12 @@ class Effort:
 def fit_members(
     samples: pd.DataFrame, names: tuple[str, ...], target: Floats, effort: Effort, seed: int
 ) -> Arrays:
-    inputs, months = smooth_inputs(samples, names), month_number(samples)
+    inputs, weights = smooth_inputs(samples, names), sample_weights(samples)
     seen = assign_folds(samples) != np.arange(FOLDS)[:, None]
-    recency = 0.5 ** ((months.max() - months) / HALF_LIFE_MONTHS)
     scaling = fit_scaling(inputs)
     networks = train(
         _network(inputs),
-        Samples(scaled(scaling, inputs), target, rows=seen),
+        Samples(scaled(scaling, inputs), target, weights, seen),
         Training(effort.epochs, learning_rate=0.01, weight_decay=0.05, anneal=True),
         seed=seed,
         loss=_huber,
@@ -59,10 +61,10 @@ def fit_members(
     for fold, rows in enumerate(seen):
         forest = ExtraTreesRegressor(
             effort.trees_per_fold,
-            min_samples_leaf=4,
-            max_features=0.4,
+            min_samples_leaf=6,
+            max_features=0.8,
             random_state=(seed + fold) % 2**32,
-        ).fit(split_on[rows], target[rows], recency[rows])
+        ).fit(split_on[rows], target[rows], weights[rows])
         state |= nest(f"forest{fold}", store_trees(forest))
     return state
 
@@ -74,6 +76,13 @@ def predict_by_fold(state: Arrays, rows: pd.DataFrame, names: tuple[str, ...]) -
     networks = predict(_network(inputs), unnest("networks", state), standard)[..., 0]
     forests = [predict_trees(unnest(f"forest{fold}", state), split_on) for fold in range(FOLDS)]
     return np.asarray(TREE_SHARE * np.stack(forests) + (1 - TREE_SHARE) * networks)
+
+
+def sample_weights(samples: pd.DataFrame) -> Floats:
+    """Recent years count for more, and the cells of one patch and month together count as one."""
+    places = np.column_stack([position_km(samples), 2 * PATCH_KM * month_number(samples)])
+    company = KDTree(places).query_ball_point(places, PATCH_KM, return_length=True)
+    return np.asarray(recency(samples) / company)
 
 
 def _network(inputs: Floats) -> nn.Module:

@@ -95,14 +95,22 @@ class Process:
         between = kernel(inducing, torch.tensor(inputs)).to_dense()
         return torch.as_tensor(solve_triangular(root, between, upper=False).T)
 
+    def bases(self, rows: pd.DataFrame) -> Iterator[Tensor]:
+        """The basis a few rows at a time: whole, that of two years' maps takes half a gigabyte."""
+        for start in range(0, len(rows), ROWS_AT_ONCE):
+            yield self.basis(rows[start : start + ROWS_AT_ONCE])
+
     def lasting(self, rows: pd.DataFrame) -> tuple[Floats, Floats]:
         """The lasting part's mean and variance."""
         root, weights = torch.tensor(self.state["root"]), torch.tensor(self.state["weights"])
-        chunks = (rows[start : start + ROWS_AT_ONCE] for start in range(0, len(rows), ROWS_AT_ONCE))
-        mean, variance = np.hstack(
-            [self.moments(self.basis(part), root, weights) for part in chunks]
-        )
+        mean, variance = np.hstack([self.moments(part, root, weights) for part in self.bases(rows)])
         return mean, variance
+
+    def unknown(self, basis: Tensor) -> Floats:
+        """The share of the lasting part's variance that the samples leave at each row."""
+        root, weights = torch.tensor(self.state["root"]), torch.tensor(self.state["weights"])
+        prior = float(self.covariance.lasting.outputscale)
+        return np.asarray(self.moments(basis, root, weights)[1] / prior)
 
     def moments(self, basis: Tensor, root: Tensor, weights: Tensor) -> Floats:
         """Far from every inducing point the basis fades, and the prior's variance comes back."""

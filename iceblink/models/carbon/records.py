@@ -7,6 +7,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter
 
 from iceblink.models.arrays import Array, Floats
+from iceblink.models.baselines import ratio
 
 RECENT_YEARS = 15
 FEWEST_YEARS_FOR_A_USUAL = 3
@@ -99,8 +100,7 @@ class Record:
 
 def mean_of_known(values: Floats) -> Floats:
     """Over the first axis; NaN where nothing is known."""
-    count = np.isfinite(values).sum(axis=0)
-    return np.asarray(np.nansum(values, axis=0) / np.where(count, count, np.nan))
+    return ratio(np.nansum(values, axis=0), np.isfinite(values).sum(axis=0))
 
 
 def _filled(values: Floats, sigma: tuple[float, ...]) -> Floats:

@@ -7,7 +7,7 @@ from scipy.spatial import KDTree
 
 from iceblink.models.arrays import Arrays, Floats
 from iceblink.models.carbon.estimates import error_shape
-from iceblink.models.carbon.features import FOLDS, assign_folds, season
+from iceblink.models.carbon.features import FOLDS, assign_folds, month_number, recency, season
 from iceblink.models.carbon.geography import position_km
 
 SEASON_KM = 200.0
@@ -16,6 +16,8 @@ NEAREST, NEIGHBOURS = 5, 100
 LEAST_GROWTH_WITH_DISTANCE = 0.1
 DEGREES_OF_FREEDOM = 5
 RIDGE = 10.0
+SEASON_SHARPNESS = 4.0
+"""In a month's shape of errors, those of two months away count for a seventh of its own."""
 
 
 def fit_spread(samples: pd.DataFrame, mean: Floats, variance: Floats, errors: Floats) -> Arrays:
@@ -23,14 +25,14 @@ def fit_spread(samples: pd.DataFrame, mean: Floats, variance: Floats, errors: Fl
     places, misses, around = _places(samples), np.abs(errors), np.empty((len(samples), 2))
     for own in assign_folds(samples) == np.arange(FOLDS)[:, None]:
         around[own] = _surroundings(places[~own], misses[~own], places[own])
-    design = _design(samples, mean, around)
-    coefficients = _fit_coefficients(design, variance, errors)
+    design, weights = _design(samples, mean, around), recency(samples)
+    coefficients = _fit_coefficients(design, variance, errors, weights / weights.mean())
     standard = errors / _scale(design, coefficients, variance)
-    size = max(np.sqrt(np.mean(standard**2)), 1e-6)
+    size = max(np.sqrt(np.average(standard**2, weights=weights)), 1e-6)
     return {
         "coefficients": coefficients,
         "size": np.array(size),
-        "shape": error_shape(standard / size),
+        "shapes": _monthly_shapes(samples, standard / size, weights),
         "places": places.astype(np.float32),
         "misses": misses.astype(np.float32),
     }
@@ -43,7 +45,18 @@ def expected_deviation(state: Arrays, rows: pd.DataFrame, mean: Floats, variance
     return np.asarray(state["size"] * scale)
 
 
-def _fit_coefficients(design: Floats, variance: Floats, errors: Floats) -> Floats:
+def expected_shape(state: Arrays, rows: pd.DataFrame) -> Floats:
+    return np.asarray(state["shapes"][month_number(rows) % 12])
+
+
+def _monthly_shapes(samples: pd.DataFrame, standard: Floats, weights: Floats) -> Floats:
+    """An early bloom gives spring a long tail below, and an early mixing gives autumn one above."""
+    apart = (month_number(samples) - np.arange(12)[:, None]) * np.pi / 6
+    nearness = np.exp(SEASON_SHARPNESS * np.cos(apart))
+    return np.stack([error_shape(standard, weights * month) for month in nearness])
+
+
+def _fit_coefficients(design: Floats, variance: Floats, errors: Floats, weights: Floats) -> Floats:
     """By Student's t, so that a few wild cells do not set the width for all.
 
     Ships keep to their tracks, so the samples alone would understate how remoteness hurts.
@@ -52,7 +65,7 @@ def _fit_coefficients(design: Floats, variance: Floats, errors: Floats) -> Float
     def loss(coefficients: Floats) -> float:
         scale = _scale(design, coefficients, variance)
         misfit = (DEGREES_OF_FREEDOM + 1) / 2 * np.log1p((errors / scale) ** 2 / DEGREES_OF_FREEDOM)
-        return float((np.log(scale) + misfit).sum() + RIDGE * coefficients @ coefficients)
+        return float(weights @ (np.log(scale) + misfit) + RIDGE * coefficients @ coefficients)
 
     bounds = [(-5.0, 5.0)] * (design.shape[1] - 1) + [(LEAST_GROWTH_WITH_DISTANCE, 1.0)]
     return np.asarray(minimize(loss, np.zeros(design.shape[1]), bounds=bounds).x)
@@ -71,8 +84,8 @@ def _surroundings(sampled: Floats, misses: Floats, asked: Floats) -> Floats:
 
 
 def _design(rows: pd.DataFrame, mean: Floats, surroundings: Floats) -> Floats:
-    seasons = (season(rows), season(rows, 2))
-    return np.column_stack([np.ones(len(rows)), *seasons, mean.clip(-3, 3), surroundings])
+    seasons, bloom = (season(rows), season(rows, 2)), mean.clip(-3, 3)
+    return np.column_stack([np.ones(len(rows)), *seasons, bloom, bloom**2, surroundings])
 
 
 def _scale(design: Floats, coefficients: Floats, variance: Floats) -> Floats:

@@ -4,10 +4,14 @@ import pandas as pd
 import pytest
 
 from iceblink.errors import NotEnoughData
+from iceblink.models.arrays import unnest
 from iceblink.models.carbon import ensemble, paper
+from iceblink.models.carbon.anomalies import anomaly_effect, fit_anomalies
 from iceblink.models.carbon.baseline import estimate_baseline, fit_baseline
 from iceblink.models.carbon.features import assign_folds, fit_scaling, scaled, transformed
-from iceblink.models.carbon.members import Effort
+from iceblink.models.carbon.members import Effort, sample_weights
+from iceblink.models.carbon.process import Process
+from iceblink.models.carbon.spread import expected_shape, fit_spread
 
 EFFORT = Effort(trees_per_fold=3, epochs=8, inducing_points=60, kernel_steps=1)
 
@@ -73,6 +77,35 @@ def test_forecast_predictors_count_for_less(state, later):
     known, forecast = (ensemble.estimate(state, later, forecast=it) for it in (False, True))
     assert (np.abs(forecast.mean - blind.mean) < np.abs(known.mean - blind.mean)).all()
     np.testing.assert_allclose(forecast.deviation, blind.deviation)
+
+
+def test_a_warm_anomaly_is_learnt_and_counts_only_where_the_usual_is_known(state, past, later):
+    process, random = Process(unnest("position/process", state), ()), np.random.default_rng(0)
+    warming = random.normal(0, 2, len(past))
+    samples = ensemble.without_predictors(past).assign(sst_c=past["sst_c"] + warming)
+    fitted = fit_anomalies(process, samples, np.zeros(len(past)), 0.3 * warming)
+
+    def effect(rows, warmer):
+        rows = rows.assign(sst_c=rows["sst_c"] + warmer)
+        return anomaly_effect(fitted, process, rows, np.zeros(len(rows)))
+
+    assert (effect(later, 1) - effect(later, -1)).mean() == pytest.approx(0.6, abs=0.2)
+    assert not effect(later, np.nan).any()
+    assert np.abs(effect(later.assign(lat=-60.5), 1)).mean() < 0.2
+
+
+def test_each_season_has_its_own_skew(past):
+    is_spring = past["time"].dt.month.between(3, 6).to_numpy()
+    errors = np.where(is_spring, -1, 1) * (np.random.default_rng(0).exponential(size=len(past)) - 1)
+    spread = fit_spread(past, np.zeros(len(past)), np.zeros(len(past)), errors)
+    may, november = expected_shape(spread, pd.DataFrame({"time": ["2020-05", "2020-11"]}))
+    assert may[0] + may[-1] < -0.5 and november[0] + november[-1] > 0.5
+
+
+def test_a_cruise_counts_no_more_than_a_lone_sample():
+    lat = [70.5, 70.5, 71.5, 78.5]
+    rows = pd.DataFrame({"time": pd.Timestamp("2020-05"), "lat": lat, "lon": [0.5, 1.5, 0.5, 0.5]})
+    np.testing.assert_allclose(sample_weights(rows), [1 / 3, 1 / 3, 1 / 3, 1])
 
 
 def test_a_short_record_fits_the_same_twice_and_a_shorter_one_is_refused():
