@@ -3,8 +3,7 @@
 import numpy as np
 
 from iceblink.models.arrays import Array
-from iceblink.models.earth import EARTH_RADIUS_KM, positions_of
-from iceblink.models.earth import unit_vectors as unit_vectors
+from iceblink.models.earth import EARTH_RADIUS_KM, positions_of, unit_vectors
 
 KM_PER_DEGREE = EARTH_RADIUS_KM * np.pi / 180
 KM_PER_NAUTICAL_MILE = 1.852

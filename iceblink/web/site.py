@@ -16,9 +16,9 @@ from iceblink.service.home import Home
 from iceblink.storage import queries
 from iceblink.storage.queries import LATEST, Query
 from iceblink.web import alerts, gallery, pages
+from iceblink.web.app import STATIC
 from iceblink.web.links import parameters
 
-STATIC = Path(__file__).parent / "static"
 MANIFEST = ".iceblink-site"
 FRONT = "index.html"
 

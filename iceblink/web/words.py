@@ -7,6 +7,7 @@ from datetime import datetime
 import pandas as pd
 from markupsafe import Markup, escape
 
+from iceblink.models.box import wrap_longitude
 from iceblink.products.product import Product
 
 SUPERSCRIPTS = str.maketrans("-123", "⁻¹²³")
@@ -55,7 +56,7 @@ def latitude(degrees: float) -> str:
 
 
 def longitude(degrees: float) -> str:
-    east = (degrees + 180) % 360 - 180
+    east = float(wrap_longitude(degrees))
     return f"{abs(east):g}°{'' if east % 180 == 0 else 'W' if east < 0 else 'E'}"
 
 

@@ -9,8 +9,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from iceblink.alerts.sphere import unit_vectors
 from iceblink.models.arrays import Array
+from iceblink.models.box import wrap_longitude
+from iceblink.models.earth import unit_vectors
 from iceblink.web import words
 from iceblink.web.polar import LAND
 
@@ -58,7 +59,7 @@ class Globe:
 
     def around_centre(self, lon: Array) -> Array:
         """Longitudes that run on across the date line."""
-        return np.asarray((lon - self.central_lon + 180) % 360 - 180 + self.central_lon)
+        return np.asarray(wrap_longitude(lon - self.central_lon) + self.central_lon)
 
     def draw(self, axes: Axes) -> None:
         """Land hides whatever has a `zorder` under 2."""
