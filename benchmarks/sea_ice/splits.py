@@ -3,7 +3,7 @@
 Weights are fitted once, on what precedes the split's first issue.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -22,7 +22,7 @@ from iceblink.models.sea_ice.published.catalogue import catalogue
 ALI_CHOICE = pd.date_range("2006-01", "2019-02", freq="MS")
 REFIT_MONTHS = 48
 """Longer than either test, so each is forecast from one fit."""
-WITH_NSIDC = "operational on NSIDC's files"
+Forecaster = Callable[[Path, Sequence[str], pd.DatetimeIndex], pd.DataFrame]
 
 
 def hindcast(tables: Tables, names: Sequence[str], issues: pd.DatetimeIndex) -> pd.DataFrame:
@@ -31,42 +31,49 @@ def hindcast(tables: Tables, names: Sequence[str], issues: pd.DatetimeIndex) -> 
     return Runner(tables, models).hindcast(names, list(issues))
 
 
-def on_table(ice: Observations, names: Sequence[str], issues: pd.DatetimeIndex) -> pd.DataFrame:
-    tables = {
-        "nsidc": {"monthly/north": ice.monthly.reset_index(names="time")},
-        "era5": {WEATHER_SERIES: ice.weather.reset_index(names="time")},
-    }
-    return hindcast(tables, names, issues)
+def on_table(folder: Path, names: Sequence[str], issues: pd.DatetimeIndex) -> pd.DataFrame:
+    ice = protocols.ali_observations(folder)
+    nsidc = {"monthly/north": ice.monthly.reset_index(names="time")}
+    return hindcast({"nsidc": nsidc, "era5": _weather(ice)}, names, issues)
 
 
-def on_nsidc(ice: Observations, folder: Path, issues: pd.DatetimeIndex) -> pd.DataFrame:
-    """The service's own forecast, plus the table's usual excess over NSIDC in that month."""
-    nsidc = data.nsidc(folder)
-    rows = hindcast({"nsidc": nsidc}, [OPERATIONAL], issues).query("target == 'north'")
+def on_nsidc(folder: Path, names: Sequence[str], issues: pd.DatetimeIndex) -> pd.DataFrame:
+    """The service's own forecasts, plus the table's usual excess over NSIDC in that month."""
+    ice, nsidc = protocols.ali_observations(folder), data.nsidc(folder)
+    rows = hindcast({"nsidc": nsidc, "era5": _weather(ice)}, names, issues)
+    rows = rows[rows["target"] == "north"]
     excess = (ice.monthly - from_tables(nsidc, ice.issued).monthly)["north"].dropna()
     by_month = excess.groupby(excess.index.month)
     usual = by_month.transform(lambda years: years.rolling(10, min_periods=1).mean())
     known = usual.reindex(rows["valid"] - pd.DateOffset(years=1)).to_numpy()
-    return rows.assign(model=WITH_NSIDC, mean=rows["mean"] + known)
+    return rows.assign(mean=rows["mean"] + known)
 
 
-def ali_rmse(folder: Path, names: Sequence[str], targets: pd.DatetimeIndex) -> pd.DataFrame:
+def _weather(ice: Observations) -> dict[str, pd.DataFrame]:
+    return {WEATHER_SERIES: ice.weather.reset_index(names="time")}
+
+
+def ali_rmse(
+    folder: Path, forecast: Forecaster, names: Sequence[str], targets: pd.DatetimeIndex
+) -> pd.DataFrame:
     """By model and lead, best first."""
-    ice = protocols.ali_observations(folder)
     issues = targets.union(targets.shift(1 - protocols.ALI_LEADS))
-    forecasts = pd.concat([on_table(ice, names, issues), on_nsidc(ice, folder, issues)])
-    rows = with_outcomes(forecasts, ice.monthly)
+    observed = protocols.ali_observations(folder).monthly
+    rows = with_outcomes(forecast(folder, names, issues), observed)
     rows = rows[rows["valid"].isin(targets) & (rows["lead"] <= protocols.ALI_LEADS)]
     table = rows.pivot_table("squared", "model", "lead") ** 0.5
     return table.assign(mean=table.mean(axis=1)).sort_values("mean")
 
 
 def ali(folder: Path) -> None:
-    choice = ali_rmse(folder, [model.name for model in (*MODELS, *catalogue())], ALI_CHOICE)
-    print("Ali's split, RMSE in million km2. The choice, on 2006-01 to 2019-02:")
-    print(choice.round(3).to_string(), "The test, on the last 30 months:", sep="\n")
-    best_on_the_table = choice.index.drop(WITH_NSIDC)[0]
-    print(ali_rmse(folder, [best_on_the_table], protocols.ALI_TARGETS).round(3).to_string())
+    """For each kind of input, only the model that was best before the test meets the test."""
+    names = [model.name for model in (*MODELS, *catalogue())]
+    for inputs, forecast in (("the table alone", on_table), ("NSIDC's files", on_nsidc)):
+        choice = ali_rmse(folder, forecast, names, ALI_CHOICE)
+        test = ali_rmse(folder, forecast, [choice.index[0]], protocols.ALI_TARGETS)
+        print(f"Ali's split from {inputs}, RMSE in million km2. The choice, on 2006-01 to 2019-02:")
+        print(choice.round(3).to_string(), "The test, on the last 30 months:", sep="\n")
+        print(test.round(3).to_string())
 
 
 def sureja(folder: Path) -> None:
