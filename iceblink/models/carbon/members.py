@@ -63,6 +63,7 @@ def fit_members(
             effort.trees_per_fold,
             min_samples_leaf=6,
             max_features=0.8,
+            n_jobs=-1,
             random_state=(seed + fold) % 2**32,
         ).fit(split_on[rows], target[rows], weights[rows])
         state |= nest(f"forest{fold}", store_trees(forest))

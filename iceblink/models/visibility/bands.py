@@ -29,7 +29,9 @@ def fit_bands(copies: list[Array], level: Array, seed: int, effort: float = 1.0)
     under = level[:, None] <= TRAINING_EDGES
     filler = pd.DataFrame(copies[0]).median().fillna(0).to_numpy()
     trees = max(5, round(FOREST_TREES * effort))
-    forest = ExtraTreesRegressor(trees, min_samples_leaf=5, max_features=0.33, random_state=seed)
+    forest = ExtraTreesRegressor(
+        trees, min_samples_leaf=5, max_features=0.33, n_jobs=-1, random_state=seed
+    )
     forest.fit(_filled(copies[0], filler), under[:, 1:])
     fitted = nest("forest", store_trees(forest)) | {"filler": filler}
     if under.all() or not under.any():
