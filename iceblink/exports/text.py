@@ -26,7 +26,7 @@ def to_table(rows: pd.DataFrame) -> str:
     rows = rows.assign(**_text_times(rows))
     same = [name for name in rows if name not in DISTRIBUTION and rows[name].nunique(False) == 1]
     same = same if len(rows) > 1 and len(same) < rows.shape[1] else []
-    heading = ", ".join(f"{name}: {rows[name].iloc[0]}" for name in same)
+    heading = ", ".join(f"{name}: {rows[name].iloc[0]}" for name in same if rows[name].count())
     body = rows.drop(columns=same).to_string(index=False, float_format="{:.3f}".format, na_rep="")
     return f"{heading}\n{body}\n".lstrip("\n")
 

@@ -79,7 +79,7 @@ def name_regions(centres: Floats, gauges: pd.DataFrame) -> list[str]:
 
 
 def title(region: str) -> str:
-    return region.removeprefix("region-").replace("-", " ").title()
+    return region.removeprefix("region-").replace("-", " ").title().replace(" Of ", " of ")
 
 
 def _slug(name: str) -> str:
