@@ -4,7 +4,9 @@ import sys
 from functools import partial
 from pathlib import Path
 
-from benchmarks.archive.growth import Server, served
+import httpx
+
+from benchmarks.archive.growth import UNUSED_LIMITS, Server, served
 from benchmarks.speed import homes, report
 from benchmarks.speed.measure import Cost, command, program, python, watching
 from iceblink import Archive
@@ -37,10 +39,12 @@ def freshness(home: Home) -> object:
 
 
 def fetch(server: Server, path: str, repeats: int = REQUESTS) -> Cost:
+    """Forecasts are asked for in new words each time, or the server would have kept them."""
     client, process = server
     with watching(process.pid) as cost:
         for _ in range(repeats):
-            client.get(path).raise_for_status()
+            new = {"limit": next(UNUSED_LIMITS)} if "/forecasts" in path else {}
+            client.get(httpx.URL(path).copy_merge_params(new)).raise_for_status()
     return cost.each_of(repeats)
 
 
