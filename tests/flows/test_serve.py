@@ -115,7 +115,6 @@ def test_two_workers_on_one_pool_and_one_postgresql_make_each_issue_once(
     service = serve(home)
     api_url = str(service.api.base_url).rstrip("/")
     assert httpx.get(f"{api_url}/admin/settings").status_code == 401
-    wait_for(lambda: service.api.get("/deployments/name/watchdog/service").is_success, PATIENCE)
     service.trigger("pull/river")
 
     # The first run is held in its download until the other worker has begun the second.
