@@ -12,7 +12,7 @@ serve: .venv/.installed
 
 # One thread for each of pytest's workers, or they fight over the cores.
 test: .venv/.installed-dev
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 3 --maxschedchunk 1
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 3 --dist loadgroup
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

@@ -12,6 +12,7 @@ from hypothesis import settings
 from support import ROOT, Mailbox, Slack, discharge, free_port, publish
 
 from iceblink import plugins
+from iceblink.collector import collect_less_often
 from iceblink.service.home import Home
 from iceblink.settings import merged
 from iceblink.simulation.server import Server
@@ -24,6 +25,7 @@ USERS_VARIABLES = ("ICEBLINK_", "PREFECT_", "CDSAPI_", "COPERNICUSMARINE_", "AWS
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
+collect_less_often()
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -43,6 +45,7 @@ def isolated_environment(tmp_path_factory):
         for name in list(os.environ):
             if name.upper().startswith(USERS_VARIABLES):
                 patch.delenv(name)
+        patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
         patch.setenv("HOME", str(folder))
         patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
         patch.setenv("NO_PROXY", "127.0.0.1")

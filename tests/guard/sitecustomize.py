@@ -1,5 +1,7 @@
 """Runs at the start of every Python process that a test starts: only loopback is allowed."""
 
+import atexit
+import gc
 import os
 import sys
 
@@ -18,6 +20,9 @@ def refuse_other_hosts(event, arguments):
 
 
 sys.addaudithook(refuse_other_hosts)
+# As in `iceblink.collector`, which Prefect's and Dask's own processes do not import.
+gc.set_threshold(50_000)
+atexit.register(gc.freeze)
 
 if webhook := os.environ.get("TEST_SLACK_WEBHOOK"):
     from apprise.plugins.slack import NotifySlack

@@ -19,6 +19,7 @@ from iceblink.simulation.server import Server
 from iceblink.storage import forecasts
 from iceblink.storage.tables import LIVE
 
+pytestmark = pytest.mark.xdist_group("visibility")  # One worker, so one fit.
 NAME, ISSUED, DAY = "visibility", pd.Timestamp("2025-07-14"), pd.Timedelta(days=1)
 MORNING = ISSUED + pd.Timedelta(hours=8)
 COARSE = {"grid_step": 2.5, "analysis_days": 3, "analysis_hours": [12]}

@@ -13,6 +13,7 @@ from iceblink.models.carbon.members import Effort, sample_weights
 from iceblink.models.carbon.process import Process
 from iceblink.models.carbon.spread import expected_shape, fit_spread
 
+pytestmark = pytest.mark.xdist_group("fco2")  # One worker, so one fit.
 EFFORT = Effort(trees_per_fold=3, epochs=8, inducing_points=60, kernel_steps=1)
 
 
