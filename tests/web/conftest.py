@@ -1,3 +1,5 @@
+from functools import cache
+
 import pandas as pd
 import pytest
 from browser import ORIGIN
@@ -8,6 +10,9 @@ from support import run_cycle
 from iceblink.service import issuing, verifying
 from iceblink.web.app import create_app
 
+# An app keeps its figures, which are most of what these tests cost.
+shared_app = cache(create_app)
+
 
 @pytest.fixture
 def client_of():
@@ -15,8 +20,8 @@ def client_of():
 
 
 @pytest.fixture
-def client(small_home, client_of):
-    return client_of(small_home)
+def client(small_home):
+    return TestClient(shared_app(small_home.settings.home), base_url=ORIGIN)
 
 
 @pytest.fixture

@@ -11,6 +11,7 @@ from small_archive import ISSUES, MARKUP, ROUTE
 
 from iceblink.web.site import publish
 
+pytestmark = pytest.mark.xdist_group("web")  # One worker, so one browser.
 PAGES = ["/", "/api"]
 PAGES += [f"/products/{name}{page}" for name in ISSUES for page in ("", "/skill", "/origin")]
 PAGES += ["/products/carbon?issued=2025-09&at=70,2", "/products/visibility?issued=2025-10-09"]
